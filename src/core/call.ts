@@ -1,0 +1,84 @@
+import { type Caller, LOCAL } from "./caller.js";
+import { Cancellation } from "./cancellation.js";
+import type { Provider, Target } from "./capability.js";
+import { EMPTY, type JsonObject } from "./json.js";
+import type { Ask, Notify } from "./messages.js";
+
+/** One request on its way through the pipeline. A layer that changes it passes on a copy. */
+export interface Call {
+  /** `tools/call`, `resources/read`, `prompts/get`, and so on. */
+  readonly method: string;
+  /** What the method acts on: a tool's or prompt's name, a resource's URI, or a task's id. */
+  readonly name: string;
+  readonly arguments: Readonly<JsonObject>;
+  /** Every other parameter, known to capmesh or not. */
+  readonly params: Readonly<JsonObject>;
+  /** `_meta`, less the keys that speak only of the last hop. */
+  readonly meta: Readonly<JsonObject>;
+  /** `Mcp-Param-*` headers that came with the request, by their lower-case names. */
+  readonly paramHeaders: Readonly<Record<string, string>> | undefined;
+  readonly caller: Caller;
+  /** What the client can do, in MCP's terms: `elicitation`, `sampling`, `roots`, `extensions`. */
+  readonly clientCapabilities: Readonly<JsonObject>;
+  /** The least severe log message that the client wants, if it wants any. */
+  readonly logLevel: string | undefined;
+  /** The idempotency key. */
+  readonly key: string | undefined;
+  /** Overrides the server's `timeout`. */
+  readonly timeoutMs: number | undefined;
+  /** A Handler settles promptly once this is cancelled. */
+  readonly cancellation: Cancellation;
+  /** Takes progress and log messages back to the client. */
+  readonly notify: Notify;
+  /** Puts a question to the client during the call. Absent where the client takes questions only as Outcomes. */
+  readonly ask: Ask | undefined;
+  /** Whether the client wants only the end of the call, as a legacy client and the library do. It then has `ask`. */
+  readonly isFollowed: boolean;
+  /** For `resources/subscribe`: updates go to `notify` until this is cancelled. */
+  readonly lifetime: Cancellation | undefined;
+  /** What `name` stands for, once resolved. */
+  readonly target: Target | undefined;
+  /** The replica that holds this call's earlier round or its task. No other can go on with it. */
+  readonly pin: string | undefined;
+  /** Who is to serve this attempt, once routed. */
+  readonly provider: Provider | undefined;
+}
+
+const ignore: Notify = () => {};
+
+/** Every Call has every field, in one order: V8 then keeps a single shape for them all. */
+export function createCall(fields: Partial<Call> & Pick<Call, "method">): Call {
+  return {
+    method: fields.method,
+    name: fields.name ?? "",
+    arguments: fields.arguments ?? EMPTY,
+    params: fields.params ?? EMPTY,
+    meta: fields.meta ?? EMPTY,
+    paramHeaders: fields.paramHeaders,
+    caller: fields.caller ?? LOCAL,
+    clientCapabilities: fields.clientCapabilities ?? EMPTY,
+    logLevel: fields.logLevel,
+    key: fields.key,
+    timeoutMs: fields.timeoutMs,
+    cancellation: fields.cancellation ?? new Cancellation(),
+    notify: fields.notify ?? ignore,
+    ask: fields.ask,
+    isFollowed: fields.isFollowed ?? fields.ask !== undefined,
+    lifetime: fields.lifetime,
+    target: fields.target,
+    pin: fields.pin,
+    provider: fields.provider,
+  };
+}
+
+export function isTaskMethod(method: string): boolean {
+  return method === "tasks/get" || method === "tasks/update" || method === "tasks/cancel";
+}
+
+/**
+ * The name under which a provider knows what the call acts on. Inside the pipeline, a call about a task bears the name
+ * of the task's capability, so that the same rules apply, and the provider's id for the task in `params.taskId`.
+ */
+export function nameAt(provider: Provider, call: Call): string {
+  return isTaskMethod(call.method) ? String(call.params.taskId) : provider.name;
+}

@@ -1,0 +1,106 @@
+// The config after it is read: variables expanded, other clients' spellings translated, defaults filled in.
+import type { Caller } from "./caller.js";
+import type { Effect } from "./capability.js";
+import type { QuestionKind } from "./messages.js";
+
+/** How a server's offers are named and called, wherever it runs. */
+export interface ServerPolicy {
+  readonly name: string;
+  readonly namespace: string;
+  readonly tags: readonly string[];
+  readonly effect: Effect | undefined;
+  /** Globs over the server's own tool names. */
+  readonly include: readonly string[] | undefined;
+  readonly exclude: readonly string[];
+  readonly timeoutMs: number;
+  readonly deadlineMs: number;
+  readonly concurrency: number;
+  readonly queue: number;
+  readonly strictOutput: boolean;
+  readonly share: "caller" | "all";
+}
+
+export interface ServerSettings extends ServerPolicy {
+  /** One for each replica; none if the entry has a `problem`. */
+  readonly endpoints: readonly Endpoint[];
+  /** Why this entry cannot be used, such as a variable that is not set. */
+  readonly problem: string | undefined;
+  /** Values that came from variables. No message shows them. */
+  readonly secrets: readonly string[];
+  readonly protocol: "auto" | "mcp" | "mcp-legacy" | "sse";
+  readonly required: boolean;
+  readonly lazy: boolean;
+  readonly idleMs: number;
+  readonly maxSessions: number;
+  readonly cacheTtlMs: number;
+  readonly startTimeoutMs: number;
+  readonly maxResultBytes: number;
+  /** The questions that a legacy server is told that it may ask. */
+  readonly questions: readonly QuestionKind[] | undefined;
+  /** `file:` URIs with which capmesh itself answers `roots/list`. */
+  readonly roots: readonly string[] | undefined;
+}
+
+export type Endpoint = CommandEndpoint | UrlEndpoint;
+
+export interface CommandEndpoint {
+  readonly kind: "command";
+  readonly command: string;
+  readonly args: readonly string[];
+  readonly env: Readonly<Record<string, string>>;
+  readonly cwd: string;
+}
+
+export type HeaderValues = Readonly<Record<string, string>>;
+
+export type HeadersOfCaller = (caller: Caller) => HeaderValues | Promise<HeaderValues>;
+
+export interface UrlEndpoint {
+  readonly kind: "url";
+  readonly url: string;
+  /** A Unix socket to connect to in place of the URL's host. */
+  readonly socket: string | undefined;
+  readonly headers: HeaderValues | HeadersOfCaller;
+  readonly tls: TlsSettings;
+  /** `false` turns sign-in off. */
+  readonly oauth: OAuthSettings | false;
+}
+
+/** PEM text, but for `passphrase` and `servername`. */
+export interface TlsSettings {
+  readonly ca?: string;
+  readonly cert?: string;
+  readonly key?: string;
+  readonly passphrase?: string;
+  readonly servername?: string;
+}
+
+export interface OAuthSettings {
+  readonly grant?: "authorization_code" | "client_credentials";
+  readonly clientId?: string;
+  readonly clientSecret?: string;
+  /** PEM text of a key that signs the client's assertion, in place of a secret. */
+  readonly privateKey?: string;
+  readonly algorithm?: string;
+  /** The one authorization server that may be sent the client's credentials. */
+  readonly issuer?: string;
+  readonly clientMetadataUrl?: string;
+  readonly scope?: string;
+  /** The loopback port of the redirect URI, for clients that were registered with one. */
+  readonly callbackPort?: number;
+  /** Every caller uses the operator's sign-in. */
+  readonly shared?: boolean;
+}
+
+export interface CapabilitySettings {
+  readonly effect?: Effect;
+  readonly tags?: readonly string[];
+}
+
+export interface ListenSettings {
+  readonly host: string;
+  readonly port: number;
+  readonly maxBodyBytes: number;
+  /** How long a shutdown waits for running calls. */
+  readonly drainMs: number;
+}
