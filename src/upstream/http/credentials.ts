@@ -1,0 +1,38 @@
+import type { Caller } from "../../core/caller.js";
+import type { Fault } from "../../core/outcome.js";
+import type { HeaderValues, UrlEndpoint } from "../../core/settings.js";
+
+/** Header names and values by turns, as undici takes them. */
+export type HeaderList = readonly string[];
+
+export interface Challenge {
+  readonly status: 401 | 403;
+  /** The `WWW-Authenticate` header. */
+  readonly header: string | undefined;
+  /** What `headers` gave for the request that was refused. */
+  readonly refused: HeaderList;
+}
+
+/** What each request tells a server about who sends it. */
+export interface Credentials {
+  /** Whether callers differ in what they send. It may turn true once the server has asked for a login. */
+  readonly personal: boolean;
+  headers(caller: Caller): HeaderList | Promise<HeaderList>;
+  /** Resolves with nothing if `headers` now gives something better, else with the reason. Never rejects. */
+  renew?(caller: Caller, challenge: Challenge): Promise<Fault | undefined>;
+}
+
+/** The config's headers, and Basic authentication for a URL that holds a user's name. */
+export function configuredCredentials({ url, headers }: UrlEndpoint): Credentials {
+  const { username, password } = new URL(url);
+  const login = `${decodeURIComponent(username)}:${decodeURIComponent(password)}`;
+  const fromUrl = username ? { authorization: `Basic ${Buffer.from(login).toString("base64")}` } : {};
+  const listOf = (values: HeaderValues): HeaderList => {
+    const lowerCased = Object.entries(values).map(([name, value]) => [name.toLowerCase(), value]);
+    return Object.entries<string>({ ...fromUrl, ...Object.fromEntries(lowerCased) }).flat();
+  };
+  if (typeof headers === "function")
+    return { personal: true, headers: async (caller) => listOf(await headers(caller)) };
+  const list = listOf(headers);
+  return { personal: false, headers: () => list };
+}
