@@ -1,0 +1,14 @@
+export type { Call } from "./core/call.js";
+export type { Caller } from "./core/caller.js";
+export type { Capability, Effect } from "./core/capability.js";
+export { ConfigError, MeshError } from "./core/errors.js";
+export { ExactNumber, parseJson, stringifyJson } from "./core/exact-json.js";
+export type { Handler, Layer } from "./core/handler.js";
+export type { Logger } from "./core/logger.js";
+export type { Attempt, Delivery, Fault, FaultCode, Outcome } from "./core/outcome.js";
+export { fault, resultOf } from "./core/outcome.js";
+export type { Answerers, QuestionContext } from "./mesh/answers.js";
+export type { Config, ServerConfig } from "./mesh/config/schema.js";
+export { createMesh, type MeshOptions } from "./mesh/create-mesh.js";
+export type { CallOptions, CapabilityInfo, Mesh } from "./mesh/mesh.js";
+export type { ReplicaStatus, ServerStatus } from "./mesh/status.js";

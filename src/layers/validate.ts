@@ -1,0 +1,46 @@
+import type { Capability } from "../core/capability.js";
+import type { Layer } from "../core/handler.js";
+import { fault, type Outcome, type Result } from "../core/outcome.js";
+import { checkArguments } from "../schema/arguments.js";
+import { explain } from "../schema/explain.js";
+import { validatorOf } from "../schema/validator.js";
+
+/** Is told when a result breaks its tool's output schema. */
+export type BreachListener = (capability: Capability, provider: string | undefined, problem: string) => void;
+
+/**
+ * Holds arguments and results to the contract. A call with wrong arguments never leaves. A wrong result is delivered all
+ * the same, since the tool has run, unless its server has `strictOutput`.
+ */
+export function validate(onBreach: BreachListener): Layer {
+  const checkResult = (capability: Capability, outcome: Result): Outcome => {
+    const problem = outputProblem(capability, outcome);
+    if (problem === undefined) return outcome;
+    const { attempts } = outcome;
+    const id = attempts.at(-1)?.provider;
+    onBreach(capability, id, problem);
+    const provider = capability.providers.find(({ replica }) => replica.id === id);
+    if (!provider?.replica.server.strictOutput) return outcome;
+    const message = `\`${capability.name}\` has run, but its result breaks its output schema. ${problem}`;
+    return fault("contract_mismatch", message, { delivery: "answered", attempts });
+  };
+
+  return (inner) => (call) => {
+    const { target } = call;
+    if (call.method !== "tools/call" || target?.kind !== "tool") return inner(call);
+    const args = checkArguments(target.inputSchema, call.arguments);
+    if (typeof args === "string") {
+      return Promise.resolve(fault("invalid_arguments", `Invalid arguments for \`${target.name}\`. ${args}`));
+    }
+    const pending = inner(args === call.arguments ? call : { ...call, arguments: args });
+    if (!target.outputSchema) return pending;
+    return pending.then((outcome) => (outcome.kind === "result" ? checkResult(target, outcome) : outcome));
+  };
+}
+
+function outputProblem({ outputSchema }: Capability, { result }: Result): string | undefined {
+  if (!outputSchema || result.isError === true) return undefined;
+  if (result.structuredContent === undefined) return "It has no structured content.";
+  const errors = validatorOf(outputSchema).check(result.structuredContent);
+  return errors && explain(errors);
+}

@@ -1,0 +1,170 @@
+import type { Call } from "../core/call.js";
+import type { Caller } from "../core/caller.js";
+import { Cancellation } from "../core/cancellation.js";
+import type { Clock } from "../core/clock.js";
+import { asObject, EMPTY, type JsonObject } from "../core/json.js";
+import { MAX_SUBSCRIPTIONS } from "../core/limits.js";
+import {
+  type Answer,
+  canAnswer,
+  cannotAnswer,
+  LOG_LEVELS,
+  type Notify,
+  severityOf,
+  TASKS_EXTENSION,
+  wantsLog,
+} from "../core/messages.js";
+import type { Service } from "../core/service.js";
+import { excerpt } from "../core/wording.js";
+import {
+  answerText,
+  type Id,
+  INVALID_PARAMS,
+  METHOD_NOT_FOUND,
+  type Notice,
+  notificationText,
+  type Request,
+  type Response,
+  resultText,
+} from "../wire/json-rpc.js";
+import { encodeLegacyReply, legacyTool } from "../wire/mcp/encode-reply.js";
+import { LATEST_LEGACY_VERSION, LEGACY_VERSIONS } from "../wire/mcp/protocol.js";
+import { CALL_METHODS, callOf, FEATURES } from "./calls.js";
+import { ClientQuestions } from "./client-questions.js";
+import type { Inbound, Reply } from "./inbound.js";
+import { LIST_METHODS, listReplies } from "./list-replies.js";
+
+const listText = listReplies((list, entries) => ({ [list]: list === "tools" ? entries.map(legacyTool) : entries }));
+
+const DONE: Answer = { result: EMPTY };
+/** Tasks are followed to their end for a legacy client, so servers may start them. */
+const EXTENSIONS = { [TASKS_EXTENSION]: {} };
+
+/** What a legacy client has told us, and what it waits for. */
+export class ClientSession {
+  readonly caller: Caller;
+  readonly ended = new Cancellation();
+  /** The requests that are being worked on, by the client's ids. */
+  readonly running = new Map<Id, Cancellation>();
+  /** Sends what belongs to no request. Set while the client has a stream open for that. */
+  push: ((text: string) => boolean) | undefined;
+  readonly #service: Service;
+  readonly #questions: ClientQuestions;
+  readonly #subscriptions = new Map<string, Cancellation>();
+  #clientCapabilities: Readonly<JsonObject> = { extensions: EXTENSIONS };
+  #logLevel = "info";
+  #isInitialized = false;
+
+  constructor(service: Service, caller: Caller, clock: Clock) {
+    this.#service = service;
+    this.caller = caller;
+    this.#questions = new ClientQuestions(clock);
+  }
+
+  async respond(request: Request, inbound: Inbound): Promise<Reply> {
+    const { id, method } = request;
+    const list = LIST_METHODS.get(method);
+    if (list) return { text: resultText(id, listText(await this.#service.catalog(inbound.caller), list)), status: 200 };
+    this.running.set(id, inbound.cancellation);
+    try {
+      const answer = await (CALL_METHODS.has(method) ? this.#call(request, inbound) : this.#answer(request, inbound));
+      return { text: answerText(id, answer), status: 200 };
+    } finally {
+      this.running.delete(id);
+    }
+  }
+
+  receive(message: Notice | Response): void {
+    if (message.kind === "response") this.#questions.answer(message);
+    else if (message.method === "notifications/cancelled") this.running.get(message.params.requestId as Id)?.cancel();
+    else if (message.method === "notifications/roots/list_changed") void this.#passOnRoots();
+  }
+
+  /** Running calls go on, but nothing more is sent to the client outside them, or asked of it. */
+  end(): void {
+    this.ended.cancel();
+    this.#questions.abandon();
+    for (const lifetime of this.#subscriptions.values()) lifetime.cancel();
+  }
+
+  async #call(request: Request, inbound: Inbound, subscription?: Pick<Call, "lifetime" | "notify">): Promise<Answer> {
+    const call = callOf(request, inbound, {
+      clientCapabilities: this.#clientCapabilities,
+      logLevel: this.#logLevel,
+      paramHeaders: undefined,
+      ask: async (question) => {
+        if (this.ended.cancelled || !canAnswer(this.#clientCapabilities, question)) return cannotAnswer(question);
+        return this.#questions.ask(question, (text) => inbound.send(text) || this.#push(text), inbound.cancellation);
+      },
+    });
+    if (typeof call === "string") return invalid(call);
+    return encodeLegacyReply(await this.#service.handle(subscription ? { ...call, ...subscription } : call), call);
+  }
+
+  async #answer(request: Request, inbound: Inbound): Promise<Answer> {
+    const { method, params } = request;
+    switch (method) {
+      case "initialize":
+        return this.#initialize(params);
+      case "ping":
+        return DONE;
+      case "logging/setLevel":
+        if (severityOf(params.level) < 0) return invalid(`\`level\` must be one of ${LOG_LEVELS.join(", ")}`);
+        this.#logLevel = String(params.level);
+        this.#service.configure(this.caller, { logLevel: this.#logLevel });
+        return DONE;
+      case "resources/subscribe":
+        return this.#subscribe(request, inbound);
+      case "resources/unsubscribe":
+        this.#subscriptions.get(String(params.uri))?.cancel();
+        return DONE;
+      default:
+        return { error: { code: METHOD_NOT_FOUND, message: `There is no method \`${excerpt(method)}\`` } };
+    }
+  }
+
+  async #initialize({ protocolVersion, capabilities }: Readonly<JsonObject>): Promise<Answer> {
+    const { elicitation, sampling, roots, experimental, extensions } = asObject(capabilities);
+    const all = { elicitation, sampling, roots, experimental, extensions: { ...asObject(extensions), ...EXTENSIONS } };
+    this.#clientCapabilities = all;
+    const { instructions } = await this.#service.catalog(this.caller);
+    if (!this.#isInitialized) this.ended.on(this.#service.watch(this.caller, this.#notify));
+    this.#isInitialized = true;
+    const version = LEGACY_VERSIONS.find((known) => known === protocolVersion) ?? LATEST_LEGACY_VERSION;
+    return {
+      result: { protocolVersion: version, capabilities: FEATURES, serverInfo: this.#service.identity, instructions },
+    };
+  }
+
+  async #subscribe(request: Request, inbound: Inbound): Promise<Answer> {
+    const uri = String(request.params.uri);
+    if (this.#subscriptions.has(uri)) return DONE;
+    if (this.#subscriptions.size >= MAX_SUBSCRIPTIONS)
+      return invalid(`A session takes at most ${MAX_SUBSCRIPTIONS} subscriptions`);
+    const lifetime = new Cancellation();
+    this.#subscriptions.set(uri, lifetime);
+    lifetime.on(() => this.#subscriptions.delete(uri));
+    const answer = await this.#call(request, inbound, { lifetime, notify: this.#notify });
+    if (answer.error) lifetime.cancel();
+    return answer;
+  }
+
+  async #passOnRoots(): Promise<void> {
+    const answer = await this.#questions.ask({ method: "roots/list" }, (text) => this.#push(text), this.ended);
+    if (!answer.error) this.#service.configure(this.caller, { roots: answer.result });
+  }
+
+  readonly #notify: Notify = (notification) => {
+    const isUnwanted =
+      notification.method === "notifications/message" && !wantsLog(this.#logLevel, notification.params?.level);
+    if (!isUnwanted) this.#push(notificationText(notification));
+  };
+
+  #push(text: string): boolean {
+    return this.push?.(text) ?? false;
+  }
+}
+
+function invalid(message: string): Answer {
+  return { error: { code: INVALID_PARAMS, message } };
+}

@@ -1,0 +1,85 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import type { Caller } from "../core/caller.js";
+import { Cancellation } from "../core/cancellation.js";
+import type { Clock, Timer } from "../core/clock.js";
+import { MAX_UNREAD_BYTES } from "../core/limits.js";
+import type { ReceivedHeaders } from "../wire/mcp/headers.js";
+import type { Inbound, Reply } from "./inbound.js";
+
+const TICK_MS = 250;
+/** A reply that takes this many ticks becomes a stream, so that a proxy sees a first byte and does not time out. */
+const TICKS_TO_STREAM = 3;
+const TICKS_TO_COMMENT = 15_000 / TICK_MS;
+
+const STREAM_HEADERS = ["content-type", "text/event-stream", "cache-control", "no-cache", "x-accel-buffering", "no"];
+
+/** One HTTP response: plain JSON if the reply is all that there is to say, else a stream of events. */
+export class HttpReply implements Inbound {
+  readonly caller: Caller;
+  readonly headers: ReceivedHeaders;
+  readonly cancellation = new Cancellation();
+  readonly response: ServerResponse;
+  #ticks = 0;
+
+  constructor(request: IncomingMessage, response: ServerResponse, caller: Caller) {
+    this.caller = caller;
+    this.headers = request.headers;
+    this.response = response;
+  }
+
+  send(text: string): boolean {
+    return this.#write(`event: message\ndata: ${text}\n\n`);
+  }
+
+  /** Sends a comment, which opens the stream if it is not yet open. */
+  keepAlive(): boolean {
+    return this.#write(":\n\n");
+  }
+
+  finish({ text, status }: Reply): void {
+    const { response } = this;
+    if (response.headersSent) response.end(`event: message\ndata: ${text}\n\n`);
+    else
+      response
+        .writeHead(status, ["content-type", "application/json", "content-length", `${Buffer.byteLength(text)}`])
+        .end(text);
+  }
+
+  tick(): void {
+    this.#ticks++;
+    if (this.#ticks === TICKS_TO_STREAM || this.#ticks % TICKS_TO_COMMENT === 0) this.keepAlive();
+  }
+
+  #write(event: string): boolean {
+    const { response } = this;
+    if (response.writableEnded || response.destroyed) return false;
+    if (!response.headersSent) {
+      if (!this.headers.accept?.includes("text/event-stream")) return false;
+      response.writeHead(200, STREAM_HEADERS);
+    }
+    if (response.writableLength > MAX_UNREAD_BYTES) response.destroy();
+    else response.write(event);
+    return !response.destroyed;
+  }
+}
+
+/** The responses that are open. One timer keeps them all alive, which is cheaper than a timer for each. */
+export class OpenReplies {
+  readonly all = new Set<HttpReply>();
+  readonly #clock: Clock;
+  #timer: Timer | undefined;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  add(reply: HttpReply): void {
+    this.all.add(reply);
+    this.#timer ??= this.#clock.later(TICK_MS, this.#tick);
+  }
+
+  readonly #tick = (): void => {
+    for (const reply of this.all) reply.tick();
+    this.#timer = this.all.size > 0 ? this.#clock.later(TICK_MS, this.#tick) : undefined;
+  };
+}

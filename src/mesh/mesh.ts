@@ -1,0 +1,234 @@
+import type * as Mcp from "@modelcontextprotocol/client";
+import { type Call, createCall } from "../core/call.js";
+import type { Caller } from "../core/caller.js";
+import { Cancellation } from "../core/cancellation.js";
+import type { Capability, Effect } from "../core/capability.js";
+import { MeshError } from "../core/errors.js";
+import { EMPTY, isObject, type JsonObject } from "../core/json.js";
+import { type LogLevel, type Notification, type Notify, wantsLog } from "../core/messages.js";
+import { type Fault, fault } from "../core/outcome.js";
+import { type Answerers, answer, capabilitiesOf } from "./answers.js";
+import type { ServerConfig } from "./config/schema.js";
+import type { Engine } from "./engine.js";
+import type { ServerStatus } from "./status.js";
+
+export interface CallOptions {
+  /** An idempotency key. */
+  readonly key?: string;
+  readonly signal?: AbortSignal;
+  /** How long the server may be silent. Progress starts the wait anew. */
+  readonly timeoutMs?: number;
+  readonly onProgress?: (progress: Mcp.Progress) => void;
+  readonly onLog?: (message: Mcp.LoggingMessageNotificationParams) => void;
+  /** The least severe message for `onLog`. Default: `info`. */
+  readonly logLevel?: LogLevel;
+  /** Sent as the request's `_meta`. */
+  readonly meta?: Readonly<JsonObject>;
+}
+
+export interface CapabilityInfo {
+  readonly name: string;
+  /** The name as a model reads it. Calls take either. */
+  readonly alias: string;
+  readonly description: string;
+  readonly inputSchema: Readonly<JsonObject>;
+  readonly outputSchema: Readonly<JsonObject> | undefined;
+  readonly annotations: Mcp.ToolAnnotations | undefined;
+  readonly effect: Effect;
+  readonly tags: readonly string[];
+  /** The replicas that offer it. */
+  readonly providers: readonly string[];
+}
+
+/** Many servers as one set of capabilities, for one caller. A method that makes a call throws a fault as MeshError. */
+export class Mesh {
+  readonly #engine: Engine;
+  readonly #caller: Caller;
+  readonly #answerers: Answerers;
+  readonly #clientCapabilities: JsonObject;
+
+  /** @internal Use `createMesh`. */
+  constructor(engine: Engine, caller: Caller, answerers: Answerers) {
+    this.#engine = engine;
+    this.#caller = caller;
+    this.#answerers = answerers;
+    this.#clientCapabilities = capabilitiesOf(answerers);
+  }
+
+  /** Resolves with the tool's result, also where that has `isError`. A task is followed to its end. */
+  call(name: string, args: Readonly<JsonObject> = EMPTY, options: CallOptions = EMPTY): Promise<Mcp.CallToolResult> {
+    return this.#request({ method: "tools/call", name, arguments: args }, options);
+  }
+
+  readResource(uri: string, options: CallOptions = EMPTY): Promise<Mcp.ReadResourceResult> {
+    return this.#request({ method: "resources/read", name: uri }, options);
+  }
+
+  getPrompt(
+    name: string,
+    args: Readonly<Record<string, string>> = {},
+    options: CallOptions = EMPTY,
+  ): Promise<Mcp.GetPromptResult> {
+    return this.#request({ method: "prompts/get", name, arguments: args }, options);
+  }
+
+  complete(params: Mcp.CompleteRequestParams, options: CallOptions = EMPTY): Promise<Mcp.CompleteResult> {
+    const name = params.ref.type === "ref/prompt" ? params.ref.name : params.ref.uri;
+    return this.#request({ method: "completion/complete", name, params }, options);
+  }
+
+  /** Resolves with the function that ends the subscription. */
+  async subscribe(uri: string, onUpdate: (uri: string) => void): Promise<() => void> {
+    const lifetime = new Cancellation();
+    const notify = this.#guarded(({ params }) => onUpdate(String(params?.uri)));
+    await this.#request({ method: "resources/subscribe", name: uri, lifetime, notify }, EMPTY);
+    return () => lifetime.cancel();
+  }
+
+  /** Passes on what belongs to no call, such as `notifications/tools/list_changed`. Returns the function that stops it. */
+  watch(listener: (notification: Notification) => void): () => void {
+    return this.#engine.watch(this.#caller, this.#guarded(listener));
+  }
+
+  capabilities(): CapabilityInfo[] {
+    return this.#catalog().capabilities.map(infoOf);
+  }
+
+  resources(): Mcp.Resource[] {
+    return [...this.#catalog().lists.resources] as Mcp.Resource[];
+  }
+
+  resourceTemplates(): Mcp.ResourceTemplateType[] {
+    return [...this.#catalog().lists.resourceTemplates] as Mcp.ResourceTemplateType[];
+  }
+
+  prompts(): Mcp.Prompt[] {
+    return [...this.#catalog().lists.prompts] as Mcp.Prompt[];
+  }
+
+  /** The servers' instructions for a model, each under its namespace. */
+  instructions(): string | undefined {
+    return this.#catalog().instructions;
+  }
+
+  status(): ServerStatus[] {
+    return this.#engine.status();
+  }
+
+  /** The same mesh under another identity, with sessions and credentials of its own. */
+  as<Identity extends Caller>(identity: Identity): Mesh {
+    if (typeof identity?.id !== "string" || identity.id === "") throw new TypeError("An identity needs an `id`");
+    return new Mesh(this.#engine, identity, this.#answerers);
+  }
+
+  /** Resolves once the lists hold what this caller's own credentials show. Calls wait for that by themselves. */
+  async ready(): Promise<void> {
+    await this.#engine.catalog(this.#caller);
+  }
+
+  /** Discovers every server again. */
+  refresh(): Promise<void> {
+    return this.#engine.directory.refresh(this.#caller);
+  }
+
+  /** Adds or replaces a server, and resolves once it has listed or failed. */
+  add(name: string, server: ServerConfig): Promise<void> {
+    return this.#engine.add(name, server);
+  }
+
+  /** Calls that are running on the server still finish. */
+  remove(name: string): Promise<void> {
+    return this.#engine.remove(name);
+  }
+
+  /** Ends every session and child process, and with them any call that is still running. */
+  close(): Promise<void> {
+    return this.#engine.close();
+  }
+
+  #catalog() {
+    return this.#engine.directory.current(this.#caller);
+  }
+
+  async #request<Result>(
+    request: Partial<Call> & Pick<Call, "method" | "name">,
+    options: CallOptions,
+  ): Promise<Result> {
+    const { name, arguments: args = EMPTY } = request;
+    if (!isObject(args))
+      throw new MeshError(fault("invalid_arguments", `The arguments for \`${name}\` must be an object.`));
+    const { signal, onProgress, onLog } = options;
+    const caller = this.#caller;
+    const logLevel = onLog && (options.logLevel ?? "info");
+    const cancellation = new Cancellation();
+    const stopListening = signal && cancelOnAbort(signal, cancellation);
+    const call = createCall({
+      method: request.method,
+      name,
+      arguments: args,
+      params: request.params,
+      lifetime: request.lifetime,
+      meta: options.meta,
+      key: options.key,
+      timeoutMs: options.timeoutMs,
+      caller,
+      cancellation,
+      logLevel,
+      clientCapabilities: this.#clientCapabilities,
+      notify: request.notify ?? (onProgress || onLog ? this.#guarded(listenersOf(options, logLevel)) : undefined),
+      ask: (question) =>
+        answer(this.#answerers, question, { caller, name, signal: cancellation.signal }, this.#engine.runtime.logger),
+    });
+    try {
+      const outcome = await this.#engine.handle(call);
+      if (outcome.kind === "result") return outcome.result as Result;
+      // The call is followed to its end, so it comes to a result or a fault.
+      throw new MeshError(outcome as Fault);
+    } finally {
+      stopListening?.();
+    }
+  }
+
+  /** A listener runs inside a connection's reading of its stream, which its exception must not break. */
+  #guarded(listener: Notify): Notify {
+    return (notification) => {
+      try {
+        listener(notification);
+      } catch (err) {
+        this.#engine.runtime.logger.error({ err }, `A listener for ${notification.method} failed.`);
+      }
+    };
+  }
+}
+
+export function infoOf(capability: Capability): CapabilityInfo {
+  const { name, alias, description, inputSchema, outputSchema, effect, tags, definition } = capability;
+  const annotations = definition.annotations as Mcp.ToolAnnotations | undefined;
+  const providers = capability.providers.map(({ replica }) => replica.id);
+  return { name, alias, description, inputSchema, outputSchema, annotations, effect, tags, providers };
+}
+
+function listenersOf({ onProgress, onLog }: CallOptions, logLevel: string | undefined): Notify {
+  return ({ method, params = EMPTY }) => {
+    const { progressToken: _, ...own } = params;
+    if (method === "notifications/progress") onProgress?.(own as Mcp.Progress);
+    else if (wantsLog(logLevel, own.level)) onLog?.(own as Mcp.LoggingMessageNotificationParams);
+  };
+}
+
+const cancellationsBySignal = new WeakMap<AbortSignal, Set<Cancellation>>();
+
+/** One listener for each signal: a graph passes the same one to all its calls, and Node warns at the eleventh. */
+function cancelOnAbort(signal: AbortSignal, cancellation: Cancellation): () => void {
+  if (signal.aborted) cancellation.cancel();
+  const known = cancellationsBySignal.get(signal);
+  const cancellations = known ?? new Set();
+  if (!known) {
+    cancellationsBySignal.set(signal, cancellations);
+    signal.addEventListener("abort", () => {
+      for (const each of cancellations) each.cancel();
+    });
+  }
+  cancellations.add(cancellation);
+  return () => cancellations.delete(cancellation);
+}

@@ -1,0 +1,114 @@
+import { isDeepStrictEqual } from "node:util";
+import type { SettingsOf } from "../catalog/capabilities.js";
+import type { Directory, Entry } from "../catalog/directory.js";
+import { InFlight } from "../core/in-flight.js";
+import type { ServerSettings } from "../core/settings.js";
+
+/**
+ * Takes the directory from one set of servers to the next with no call lost. A server that is being replaced serves
+ * until its successor has started, and is closed only after its last call.
+ */
+export class Roster {
+  readonly #directory: Directory;
+  /** Every entry whose connections are open, wanted or not. */
+  readonly #open = new Set<Entry>();
+  readonly #starting = new Map<Entry, Promise<void>>();
+  readonly #retiring = new Set<Entry>();
+  /** The calls into each namespace since one of its servers last retired. */
+  readonly #calls = new Map<string, InFlight>();
+  #wanted: readonly Entry[] = [];
+  #settingsOf: SettingsOf = () => ({});
+  #isClosed = false;
+
+  constructor(directory: Directory) {
+    this.#directory = directory;
+  }
+
+  readonly hold = (namespace: string): InFlight => {
+    const calls = this.#callsOf(namespace);
+    calls.begin();
+    return calls;
+  };
+
+  /** Resolves once each of the servers has listed or failed, or its start timeout is over. */
+  async apply(servers: readonly ServerSettings[], settingsOf: SettingsOf): Promise<void> {
+    if (this.#isClosed) return;
+    const current = new Map([...this.#directory.entries, ...this.#wanted].map((entry) => [entry.server.name, entry]));
+    const before = new Set(this.#wanted);
+    this.#settingsOf = settingsOf;
+    this.#wanted = servers.map((server) => {
+      const entry = current.get(server.name);
+      return entry && isDeepStrictEqual(entry.server, server) ? entry : this.#start(server);
+    });
+    this.#publish();
+    await Promise.all(this.#wanted.filter((entry) => !before.has(entry)).map((entry) => this.#starting.get(entry)));
+  }
+
+  /** Resolves when no call is running. */
+  async drained(): Promise<void> {
+    await Promise.all([...this.#calls.values()].map((calls) => calls.drained()));
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    this.#directory.stop();
+    await Promise.all([...this.#open].map((entry) => this.#close(entry)));
+  }
+
+  #start(server: ServerSettings): Entry {
+    const entry = this.#directory.enlist(server);
+    const started = Promise.all(entry.members.map((member) => member.started)).then(() => {
+      this.#starting.delete(entry);
+      const isAwaited = this.#directory.entries.some((other) => !this.#wanted.includes(other));
+      if (isAwaited && !this.#isClosed) this.#publish();
+    });
+    this.#open.add(entry);
+    this.#starting.set(entry, started);
+    return entry;
+  }
+
+  #publish(): void {
+    const wanted = this.#wanted;
+    const starting = wanted.filter((entry) => this.#starting.has(entry));
+    const isSuccessor = (next: Entry, last: Entry) =>
+      next.server.name === last.server.name || next.server.namespace === last.server.namespace;
+    const lingering = this.#directory.entries.filter(
+      (last) => !wanted.includes(last) && starting.some((next) => isSuccessor(next, last)),
+    );
+    const standIn = (next: Entry) => lingering.find((last) => last.server.name === next.server.name);
+    const serving = new Set([...wanted.map((next) => (this.#starting.has(next) && standIn(next)) || next)]);
+    for (const last of lingering) if (!wanted.some((next) => next.server.name === last.server.name)) serving.add(last);
+    this.#directory.publish([...serving], this.#settingsOf);
+    for (const entry of this.#open) if (!serving.has(entry) && !wanted.includes(entry)) this.#retire(entry);
+  }
+
+  #retire(entry: Entry): void {
+    if (this.#retiring.has(entry)) return;
+    this.#retiring.add(entry);
+    const { namespace } = entry.server;
+    const earlier = this.#callsOf(namespace);
+    this.#calls.delete(namespace);
+    // The earlier calls may also be using a server that retires later, so they count among its calls.
+    const later = this.hold(namespace);
+    void earlier.drained().then(() => {
+      later.end();
+      return this.#close(entry);
+    });
+  }
+
+  async #close(entry: Entry): Promise<void> {
+    for (const member of entry.members) member.stop();
+    await Promise.all(entry.members.map(({ connection }) => connection.close()));
+    this.#open.delete(entry);
+    this.#retiring.delete(entry);
+  }
+
+  #callsOf(namespace: string): InFlight {
+    let calls = this.#calls.get(namespace);
+    if (!calls) {
+      calls = new InFlight();
+      this.#calls.set(namespace, calls);
+    }
+    return calls;
+  }
+}
