@@ -1,0 +1,50 @@
+import { text } from "node:stream/consumers";
+import { LOCAL } from "../core/caller.js";
+import { ConfigError, MeshError } from "../core/errors.js";
+import { parseJson, stringifyJson } from "../core/exact-json.js";
+import { asArray, asObject, asString, isObject, type JsonObject } from "../core/json.js";
+import { messageOf } from "../core/outcome.js";
+import { Mesh } from "../mesh/mesh.js";
+import { faultResult } from "../wire/mcp/encode-reply.js";
+import { type CommonOptions, settingsFrom, withEngine } from "./open.js";
+import { complain, print, printJson } from "./output.js";
+
+interface CallOptions extends CommonOptions {
+  readonly args?: string;
+  readonly key?: string;
+}
+
+export async function run(options: CallOptions, name: string): Promise<number> {
+  const args = argumentsOf(options.args === "-" ? await text(process.stdin) : (options.args ?? "{}"));
+  return withEngine(await settingsFrom(options), async (engine) => {
+    const result: JsonObject = await new Mesh(engine, LOCAL, {})
+      .call(name, args, { key: options.key })
+      .catch((error) => {
+        if (options.json && error instanceof MeshError) return faultResult(error.fault);
+        throw error;
+      });
+    if (options.json) printJson(result);
+    else (result.isError ? complain : print)(forReading(result));
+    return result.isError ? 1 : 0;
+  });
+}
+
+function argumentsOf(json: string): JsonObject {
+  try {
+    const args = parseJson(json);
+    if (isObject(args)) return args;
+  } catch (error) {
+    throw new ConfigError(`--args is not valid JSON: ${messageOf(error)}`);
+  }
+  throw new ConfigError('--args must be a JSON object, such as \'{"path": "a.txt"}\'.');
+}
+
+function forReading({ content, structuredContent }: JsonObject): string {
+  const blocks = asArray(content).map(asObject);
+  if (blocks.length === 0 && structuredContent !== undefined) return stringifyJson(structuredContent, 2);
+  const lines = blocks.map((block) => {
+    const { text, uri, mimeType } = block.type === "resource" ? asObject(block.resource) : block;
+    return asString(text) ?? `[${block.type}: ${uri ?? mimeType}; --json shows it whole]`;
+  });
+  return lines.join("\n");
+}

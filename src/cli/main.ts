@@ -1,0 +1,75 @@
+#!/usr/bin/env node
+// Only the command that is asked for is loaded, which keeps `--help` and mistakes quick.
+import { Command, CommanderError, InvalidArgumentError } from "commander";
+import { ConfigError, MeshError } from "../core/errors.js";
+import { IDENTITY } from "../core/version.js";
+
+const program = new Command("capmesh")
+  .description("Many MCP servers as one set of capabilities.")
+  .version(IDENTITY.version)
+  .option("-c, --config <file>", "capmesh.yaml, or the JSON file of any MCP client")
+  .configureHelp({ showGlobalOptions: true })
+  .exitOverride();
+
+/** A command's module exports `run`, which takes the options and then the arguments, and resolves with the exit code. */
+function runs<Options, Args extends unknown[]>(
+  load: () => Promise<{ run(options: Options, ...args: Args): Promise<number> }>,
+) {
+  return async function (this: Command) {
+    const { run } = await load();
+    process.exitCode = await run(this.optsWithGlobals() as Options, ...(this.processedArgs as Args));
+  };
+}
+
+function port(text: string): number {
+  if (!/^\d+$/.test(text) || Number(text) > 65_535)
+    throw new InvalidArgumentError("A port is a number from 0 to 65535.");
+  return Number(text);
+}
+
+const JSON_OPTION = ["--json", "print one JSON value"] as const;
+
+program
+  .command("serve")
+  .description("run the gateway")
+  .option("--port <n>", "the port to listen on; 0 takes any that is free", port)
+  .option("--host <host>", "the address to listen on")
+  .option("--stdio", "serve the client that started this process, in place of HTTP")
+  .action(runs(() => import("./serve.js")));
+
+program
+  .command("tools")
+  .description("list or search the capabilities")
+  .argument("[query...]", "words to look for")
+  .option(...JSON_OPTION)
+  .action(runs(() => import("./tools.js")));
+
+program
+  .command("call")
+  .description("call a capability")
+  .argument("<name>", "its name or alias")
+  .option("--args <json>", "the arguments: a JSON object, or - to read one from stdin")
+  .option("--key <key>", "an idempotency key")
+  .option(...JSON_OPTION)
+  .action(runs(() => import("./call.js")));
+
+program
+  .command("doctor")
+  .description("check each server, and say what fails and how to mend it")
+  .option(...JSON_OPTION)
+  .action(runs(() => import("./doctor.js")));
+
+// A reader that has had enough, such as `head`, is no failure.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") throw error;
+});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
+  else if (error instanceof ConfigError || error instanceof MeshError) {
+    (await import("./output.js")).complain(error.message);
+    process.exitCode = error instanceof ConfigError ? 2 : 1;
+  } else throw error;
+}

@@ -1,0 +1,40 @@
+import { LOCAL } from "../core/caller.js";
+import type { Capability } from "../core/capability.js";
+import { asArray } from "../core/json.js";
+import { startGateway } from "../gateway/gateway.js";
+import { createLogger } from "../mesh/logger.js";
+import { type CommonOptions, settingsFrom } from "./open.js";
+import { plural, print } from "./output.js";
+
+interface ServeOptions extends CommonOptions {
+  readonly port?: number;
+  readonly host?: string;
+  readonly stdio?: boolean;
+}
+
+export async function run(options: ServeOptions): Promise<number> {
+  const settings = await settingsFrom(options);
+  const { host = settings.listen.host, port = settings.listen.port, stdio = false } = options;
+  const logger = createLogger("info");
+  const { engine, url } = await startGateway(settings, { listen: { ...settings.listen, host, port }, stdio, logger });
+
+  const { capabilities } = engine.directory.current(LOCAL);
+  const servers = engine.status();
+  const up = servers.filter(({ state }) => state === "up" || state === "idle").length;
+  const summary = `${plural(capabilities.length, "tool")} from ${up < servers.length ? `${up} of ` : ""}${plural(servers.length, "server")}`;
+  if (url === undefined) logger.info({}, `Serving ${summary} on stdio.`);
+  else
+    print(
+      `capmesh serves ${summary} at ${url}\n\nTry it:\n  curl ${url} -d '${JSON.stringify(firstRequest(capabilities))}'\n`,
+    );
+  return 0;
+}
+
+/** A call that is harmless and needs no arguments, or else the list. */
+function firstRequest(capabilities: readonly Capability[]): object {
+  const harmless = capabilities.find(
+    ({ effect, inputSchema }) => effect === "read" && asArray(inputSchema.required).length === 0,
+  );
+  const request = harmless ? { method: "tools/call", params: { name: harmless.alias } } : { method: "tools/list" };
+  return { jsonrpc: "2.0", id: 1, ...request };
+}

@@ -1,0 +1,78 @@
+import type * as Mcp from "@modelcontextprotocol/client";
+import type { Effect } from "../core/capability.js";
+import type { JsonObject } from "../core/json.js";
+import type { UriVariables } from "../wire/uri-template.js";
+import type { Context } from "./context.js";
+import type { Parsed, Schema, Unparsed } from "./schemas.js";
+
+type Awaitable<Value> = Value | Promise<Value>;
+
+interface Described {
+  readonly name: string;
+  readonly title?: string;
+  readonly description?: string;
+  readonly icons?: readonly Mcp.Icon[];
+  /** Listed as `_meta`. */
+  readonly meta?: Readonly<JsonObject>;
+}
+
+/** For each argument, the values that could follow from what the user has typed so far. */
+export type Completers = Readonly<
+  Record<string, (typed: string, others: Record<string, string>) => Awaitable<readonly string[]>>
+>;
+
+export interface Tool<Input extends Schema = Schema, Output extends Schema | undefined = Schema | undefined>
+  extends Described {
+  readonly input?: Input;
+  readonly output?: Output;
+  /** Default: `write`. */
+  readonly effect?: Effect;
+  readonly tags?: readonly string[];
+  readonly annotations?: Mcp.ToolAnnotations;
+  /**
+   * For a long tool. A client that knows tasks gets one at once, and it is kept in the store. For any other client
+   * the tool runs as a plain call; `required` refuses a modern client that does not know tasks.
+   */
+  readonly task?: boolean | "required";
+  /** Forms to fill in before the task starts, by key. In `run`, `elicit` with that key has its answer at once. */
+  askFirst?(args: Parsed<Input>): Readonly<Record<string, Mcp.ElicitRequestFormParams>>;
+  /**
+   * With `output`, returns a value of that schema. Without, returns text, any JSON value, or a whole MCP result:
+   * `{ content: [blocks] }`.
+   */
+  run(args: Parsed<Input>, context: Context): Awaitable<Output extends Schema ? Unparsed<Output> : unknown>;
+}
+
+export interface Prompt<Input extends Schema = Schema> extends Described {
+  /** An object whose fields are all text. */
+  readonly input?: Input;
+  readonly complete?: Completers;
+  /** Returns the text of one user message, or the messages. */
+  get(args: Parsed<Input>, context: Context): Awaitable<string | readonly Mcp.PromptMessage[]>;
+}
+
+export interface Resource extends Described {
+  /** A URI, or an RFC 6570 template such as `notes://{id}`. */
+  readonly uri: string;
+  readonly mimeType?: string;
+  readonly annotations?: Mcp.Annotations;
+  readonly complete?: Completers;
+  /** Returns text, bytes, a whole MCP result, or nothing if there is no such resource. */
+  read(variables: UriVariables, context: Context): Awaitable<string | Uint8Array | Mcp.ReadResourceResult | undefined>;
+}
+
+// These three only infer the types of the arguments and the result. `serve` checks what they are given.
+
+export function defineTool<const Input extends Schema, const Output extends Schema | undefined = undefined>(
+  tool: Tool<Input, Output>,
+): Tool<Input, Output> {
+  return tool;
+}
+
+export function definePrompt<const Input extends Schema>(prompt: Prompt<Input>): Prompt<Input> {
+  return prompt;
+}
+
+export function defineResource(resource: Resource): Resource {
+  return resource;
+}
