@@ -7,9 +7,9 @@ import type { Answer } from "../core/messages.js";
 import { fault, messageOf, NO_ATTEMPTS, type Outcome, resultOf } from "../core/outcome.js";
 import type { Runtime } from "../core/runtime.js";
 import type { Table } from "../core/store.js";
+import { Leases } from "../store/leases.js";
 import { INTERNAL_ERROR } from "../wire/json-rpc.js";
 import { faultError } from "../wire/mcp/encode-reply.js";
-import { Leases } from "./leases.js";
 import { RETAIN_MS, type TaskEnd, type TaskRecord, taskView } from "./task-record.js";
 
 const LEASE_MS = 5000;
