@@ -6,7 +6,8 @@ import type { Options } from "./options.js";
 import { type Child, Processes } from "./processes.js";
 import type { Endpoint, Era } from "./setup.js";
 
-const WARM_UP_ROUNDS = 3;
+/** V8 optimises by calls made, so a slow contender needs more time to warm up than a fast one. */
+const WARM_UP = { calls: 12_000, fewestRounds: 2, mostRounds: 6 };
 const PROFILES = fileURLToPath(new URL("../profiles", import.meta.url));
 
 export interface Round {
@@ -42,11 +43,11 @@ export async function measure(face: Face, era: Era, options: Options): Promise<M
       const driver = face.role === "server" ? await processes.start(load) : subject;
       entrants.push({ contender, subject, driver, rounds: [] });
     }
-    for (let round = -WARM_UP_ROUNDS; round < options.rounds; round++) {
+    for (const entrant of entrants) await warmUp(entrant, options);
+    for (let round = 0; round < options.rounds; round++) {
       // Whoever goes first changes, so that a drift in the machine's speed favours nobody.
       for (const entrant of round % 2 === 0 ? entrants : entrants.toReversed()) {
-        const result = await runRound(entrant, options);
-        if (round >= 0) entrant.rounds.push(result);
+        entrant.rounds.push(await runRound(entrant, options));
       }
     }
     if (options.profile) for (const entrant of entrants) entrant.profile = await profile(entrant, era, options);
@@ -60,6 +61,14 @@ async function startUpstream(processes: Processes, era: Era, { upstream }: Optio
   const program = script("servers/upstream")({ era, stdio: upstream === "stdio" });
   if (upstream === "stdio") return { command: process.execPath, args: [...program] };
   return { url: (await processes.start(() => program)).url };
+}
+
+async function warmUp(entrant: Entrant, options: Options): Promise<void> {
+  const mostRounds = Math.min(WARM_UP.mostRounds, options.rounds + 1);
+  let calls = 0;
+  for (let round = 0; round < mostRounds && (round < WARM_UP.fewestRounds || calls < WARM_UP.calls); round++) {
+    calls += (await runRound(entrant, options)).callsPerSecond * options.seconds;
+  }
 }
 
 async function runRound({ subject, driver }: Entrant, { callers, seconds, payload }: Options): Promise<Round> {
