@@ -28,6 +28,11 @@ export class ExactNumber {
     return this.text;
   }
 
+  /** The nearest double. Without this, `+` would join the digits as text. */
+  valueOf(): number {
+    return Number(this.text);
+  }
+
   toJSON(): string {
     metExactNumber = true;
     return this.text;
@@ -60,7 +65,7 @@ export function stringifyJson(value: unknown, indent?: number): string {
   return JSON.stringify(value, replaceNumber, indent).replace(STAND_INS, "$1");
 }
 
-/** A copy in which each bigint and ExactNumber is replaced, for code that knows only plain JSON values. */
+/** The value with each bigint and ExactNumber replaced, for code that knows only plain JSON. Copied only if it changes. */
 export function mapExactNumbers<Value>(value: Value, replace: (digits: string) => unknown): Value {
   if (typeof value !== "object" || value === null) return (isExact(value) ? replace(`${value}`) : value) as Value;
   if (value instanceof ExactNumber) return replace(value.text) as Value;

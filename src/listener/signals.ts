@@ -6,8 +6,8 @@ const SIGNALS = ["SIGTERM", "SIGINT"] as const;
 const closers = new Set<() => Promise<void>>();
 
 /**
- * Returns the function that closes the listener and then calls `release`. SIGTERM and SIGINT call it too, and so does
- * the end of stdin. A second signal ends the process at once.
+ * Returns the function that closes the listener and then calls `release`. SIGTERM, SIGINT and the end of stdin call
+ * it too, and then end the process. A second signal ends it at once.
  */
 export function closeOnSignals(listener: Listener, release: () => Promise<void>): () => Promise<void> {
   let closed: Promise<void> | undefined;
@@ -23,7 +23,7 @@ export function closeOnSignals(listener: Listener, release: () => Promise<void>)
   };
   if (closers.size === 0) for (const signal of SIGNALS) process.on(signal, onSignal);
   closers.add(close);
-  void listener.abandoned.then(close);
+  void listener.abandoned.then(onAbandoned);
   return close;
 }
 
@@ -38,10 +38,22 @@ async function onSignal(signal: NodeJS.Signals): Promise<void> {
   if (signalledAt !== undefined) return performance.now() - signalledAt > 500 ? process.exit(1) : undefined;
   signalledAt = performance.now();
   const isAlone = process.listenerCount(signal) <= 1 + observerCount();
-  await Promise.all([...closers].map((close) => close()));
+  await closeAll();
   signalledAt = undefined;
   // An application that listens for the signal itself decides when to exit. Otherwise nothing may outlast it.
   if (isAlone) process.exit();
+}
+
+/** The client has gone. An open pool or timer must not keep its server as an orphan. */
+async function onAbandoned(): Promise<void> {
+  await closeAll();
+  if (signalledAt !== undefined) return;
+  if (process.listenerCount("SIGTERM") > observerCount()) process.emit("SIGTERM", "SIGTERM");
+  else process.exit();
+}
+
+function closeAll(): Promise<unknown> {
+  return Promise.all([...closers].map((close) => close()));
 }
 
 /** signal-exit, which ends our children when we exit, listens for signals only to observe them. */

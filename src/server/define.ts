@@ -7,6 +7,14 @@ import type { Parsed, Schema, Unparsed } from "./schemas.js";
 
 type Awaitable<Value> = Value | Promise<Value>;
 
+/**
+ * TypeScript types a `run` with no parameters before it knows the schema, and would widen a returned `"on"` to `string`.
+ * The second half, which comes to `never` for any schema, stops that.
+ */
+type Returned<Output> =
+  (Output extends Schema ? Unparsed<Output> : unknown) | ([Output] extends [never] ? Literals : never);
+type Literals = "" | 0 | true | Literals[] | { [key: string]: Literals };
+
 interface Described {
   readonly name: string;
   readonly title?: string;
@@ -40,7 +48,7 @@ export interface Tool<Input extends Schema = Schema, Output extends Schema | und
    * With `output`, returns a value of that schema. Without, returns text, any JSON value, or a whole MCP result:
    * `{ content: [blocks] }`.
    */
-  run(args: Parsed<Input>, context: Context): Awaitable<Output extends Schema ? Unparsed<Output> : unknown>;
+  run(args: Parsed<Input>, context: Context): Awaitable<Returned<Output>>;
 }
 
 export interface Prompt<Input extends Schema = Schema> extends Described {
@@ -61,16 +69,18 @@ export interface Resource extends Described {
   read(variables: UriVariables, context: Context): Awaitable<string | Uint8Array | Mcp.ReadResourceResult | undefined>;
 }
 
-// These three only infer the types of the arguments and the result. `serve` checks what they are given.
+// These three only infer the types of the arguments and the result. `serve` checks what they are given. What they
+// return is also of the general type, so that definitions with any schemas fit in one array.
 
-export function defineTool<const Input extends Schema, const Output extends Schema | undefined = undefined>(
-  tool: Tool<Input, Output>,
-): Tool<Input, Output> {
-  return tool;
+export function defineTool<
+  const Input extends Schema = JsonObject,
+  const Output extends Schema | undefined = undefined,
+>(tool: Tool<Input, Output>): Tool<Input, Output> & Tool {
+  return tool as Tool<Input, Output> & Tool;
 }
 
-export function definePrompt<const Input extends Schema>(prompt: Prompt<Input>): Prompt<Input> {
-  return prompt;
+export function definePrompt<const Input extends Schema = JsonObject>(prompt: Prompt<Input>): Prompt<Input> & Prompt {
+  return prompt as Prompt<Input> & Prompt;
 }
 
 export function defineResource(resource: Resource): Resource {

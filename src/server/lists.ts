@@ -19,6 +19,14 @@ export function isTemplate({ uri }: Resource): boolean {
 
 /** @throws TypeError for a definition that cannot be served. */
 export function offeredBy({ tools = [], prompts = [], resources = [], instructions }: Offers): Offered {
+  requireDistinct(
+    "prompts",
+    prompts.map(({ name }) => name),
+  );
+  requireDistinct(
+    "resources",
+    resources.map(({ uri }) => uri),
+  );
   return {
     lists: {
       tools: tools.map(listedTool),
@@ -31,6 +39,11 @@ export function offeredBy({ tools = [], prompts = [], resources = [], instructio
     instructions,
     hasResources: resources.length > 0,
   };
+}
+
+function requireDistinct(kind: string, names: readonly string[]): void {
+  const repeated = names.find((name, index) => names.indexOf(name) !== index);
+  if (repeated !== undefined) throw new TypeError(`Two ${kind} are called \`${repeated}\``);
 }
 
 function described({ name, title, description, icons, meta }: Tool | Prompt | Resource): JsonObject {
@@ -56,6 +69,7 @@ function listedTool(tool: Tool): JsonObject {
 }
 
 function listedPrompt(prompt: Prompt): JsonObject {
+  if (typeof prompt.get !== "function") throw new TypeError(`The prompt \`${prompt.name}\` needs a \`get\` function`);
   const { properties, required } = asObject(prompt.input && jsonSchemaOf(prompt.input, "input", prompt.name));
   const args = Object.entries(asObject(properties)).map(([name, field]) => {
     return { name, description: asObject(field).description, required: asArray(required).includes(name) };
@@ -64,6 +78,8 @@ function listedPrompt(prompt: Prompt): JsonObject {
 }
 
 function listedResource(resource: Resource, field: "uri" | "uriTemplate"): JsonObject {
+  if (typeof resource.read !== "function" || typeof resource.name !== "string")
+    throw new TypeError(`The resource \`${resource.uri}\` needs a \`name\` and a \`read\` function`);
   return {
     [field]: resource.uri,
     ...described(resource),

@@ -4,9 +4,10 @@ import { isObject, type JsonObject } from "../core/json.js";
 import { fault, type Outcome, resultOf } from "../core/outcome.js";
 import { Context } from "./context.js";
 import type { Tool } from "./define.js";
-import { parseWith } from "./schemas.js";
+import { parseOutput, parseWith } from "./schemas.js";
 
 const BLOCK_TYPES = new Set(["text", "image", "audio", "resource", "resource_link"]);
+const RESULT_KEYS = new Set(["content", "structuredContent", "isError", "_meta"]);
 
 /** @throws whatever the tool throws. */
 export async function runTool(tool: Tool, call: Call): Promise<Outcome> {
@@ -15,8 +16,7 @@ export async function runTool(tool: Tool, call: Call): Promise<Outcome> {
   if (args.problem !== undefined) return invalidArguments(tool.name, args.problem);
   const returned = await tool.run(args.value as JsonObject, new Context(call));
   if (!tool.output) return resultOf(freeResult(returned));
-  // Parsing drops the fields that the schema does not name, such as a password in a row from a database.
-  const checking = parseWith(tool.output, returned);
+  const checking = parseOutput(tool.output, returned);
   const output = checking instanceof Promise ? await checking : checking;
   if (output.problem !== undefined)
     throw new TypeError(`The tool ran, but its result breaks its output schema. ${output.problem}`);
@@ -30,11 +30,18 @@ export function invalidArguments(name: string, problem: string): Outcome {
 function freeResult(value: unknown): JsonObject {
   if (value === undefined) return { content: [] };
   if (typeof value === "string") return { content: [{ type: "text", text: value }] };
-  if (!isObject(value)) return { content: [{ type: "text", text: stringifyJson(value) }] };
+  if (isObject(value) && isWholeResult(value)) return value;
+  const text = stringifyJson(value);
+  // The text decides, since a Date is an object here and a string on the wire.
+  return { content: [{ type: "text", text }], structuredContent: text.startsWith("{") ? value : undefined };
+}
+
+/** An empty page of data, `{ content: [], total: 0 }`, is data like the full one. */
+function isWholeResult(value: JsonObject): boolean {
   const { content } = value;
-  const isWholeResult =
-    Array.isArray(content) && content.every((block) => isObject(block) && BLOCK_TYPES.has(String(block.type)));
-  return isWholeResult ? value : structuredResult(value);
+  if (!Array.isArray(content)) return false;
+  if (content.length === 0) return Object.keys(value).every((key) => RESULT_KEYS.has(key));
+  return content.every((block) => isObject(block) && BLOCK_TYPES.has(String(block.type)));
 }
 
 /** The text is for clients and models that read only that. */

@@ -1,13 +1,21 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
+import { mapExactNumbers } from "../core/exact-json.js";
 import type { JsonObject } from "../core/json.js";
 import { messageOf } from "../core/outcome.js";
-import { fieldName } from "../schema/explain.js";
+import { explain, fieldName } from "../schema/explain.js";
+import { validatorOf } from "../schema/validator.js";
+import type { JsonSchemaType } from "./json-schema-type.js";
 
 /** Any Standard Schema that has a JSON Schema form, such as zod's, or JSON Schema itself. */
 export type Schema = (StandardSchemaV1 & StandardJSONSchemaV1) | Readonly<JsonObject>;
 
-export type Parsed<S> = S extends StandardSchemaV1 ? StandardSchemaV1.InferOutput<S> : JsonObject;
-export type Unparsed<S> = S extends StandardSchemaV1 ? StandardSchemaV1.InferInput<S> : unknown;
+/** The arguments that a function gets for this input schema. They are an object, however little the schema says. */
+export type Parsed<S> = S extends StandardSchemaV1
+  ? StandardSchemaV1.InferOutput<S>
+  : unknown extends JsonSchemaType<S>
+    ? JsonObject
+    : JsonSchemaType<S>;
+export type Unparsed<S> = S extends StandardSchemaV1 ? StandardSchemaV1.InferInput<S> : JsonSchemaType<S>;
 
 export type Parse = { readonly value: unknown; readonly problem?: undefined } | { readonly problem: string };
 
@@ -36,8 +44,26 @@ export function jsonSchemaOf(schema: Schema, side: "input" | "output", owner: st
 
 /** Applies what JSON Schema cannot say: defaults, transforms and refinements. The pipeline has checked the rest. */
 export function parseWith(schema: Schema | undefined, value: unknown): Parse | Promise<Parse> {
-  const result = standardOf(schema)?.validate(value) ?? { value };
-  return result instanceof Promise ? result.then(parseOf) : parseOf(result);
+  const standard = standardOf(schema);
+  if (!standard) return { value };
+  const finish = (result: StandardSchemaV1.Result<unknown>) => {
+    const rounded = result.issues ? mapExactNumbers(value, roundDecimal) : value;
+    return Object.is(rounded, value) ? parseOf(result) : parseWith(schema, rounded);
+  };
+  const result = standard.validate(value);
+  return result instanceof Promise ? result.then(finish) : finish(result);
+}
+
+/** Parsing drops the fields that a schema library does not name, such as a password in a row from a database. */
+export function parseOutput(schema: Schema, value: unknown): Parse | Promise<Parse> {
+  if (standardOf(schema)) return parseWith(schema, value);
+  const errors = validatorOf(schema as JsonObject).check(value);
+  return errors ? { problem: explain(errors) } : { value };
+}
+
+/** Pi to 20 places is a fine argument for `z.number()`. A big integer is more often an id, and is never rounded. */
+function roundDecimal(digits: string): number | bigint {
+  return /^-?\d{1,100}$/.test(digits) ? BigInt(digits) : Number(digits);
 }
 
 function parseOf(result: StandardSchemaV1.Result<unknown>): Parse {

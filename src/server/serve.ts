@@ -44,7 +44,7 @@ export interface KitServer {
   update(offers: Offers): void;
   /** Tells the clients that have subscribed to this resource. */
   resourceUpdated(uri: string): void;
-  /** Lets the running calls finish, and stops. SIGTERM, SIGINT and the end of stdin do the same. */
+  /** Lets the running calls finish, and stops. SIGTERM, SIGINT and the end of stdin do the same, and then exit. */
   close(): Promise<void>;
 }
 
@@ -62,10 +62,10 @@ export async function serve(options: ServeOptions): Promise<KitServer> {
     logger = createLogger("info"),
   } = options;
   if (typeof name !== "string" || name === "") throw new TypeError("A server needs a `name`");
-  const settings = await loadSettings({ servers: {}, listen: { host, port, maxBodySize, drain } });
-  for (const warning of settings.warnings) logger.warn({}, warning);
   // stdout now carries MCP, which a tool's `console.log` would corrupt.
   if (stdio) Object.assign(console, new Console(process.stderr));
+  const settings = await loadSettings({ servers: {}, listen: { host, port, maxBodySize, drain } });
+  for (const warning of settings.warnings) logger.warn({}, warning);
 
   const replica: Replica = {
     id: name,

@@ -9,25 +9,23 @@ import type { Runtime } from "../core/runtime.js";
 import type { Table } from "../core/store.js";
 import { Leases } from "../store/leases.js";
 import { INTERNAL_ERROR } from "../wire/json-rpc.js";
-import { faultError } from "../wire/mcp/encode-reply.js";
-import { RETAIN_MS, type TaskEnd, type TaskRecord, taskView } from "./task-record.js";
+import {
+  GIVEN_UP,
+  INTERRUPTED,
+  RETAIN_MS,
+  type TaskEnd,
+  type TaskRecord,
+  taskView,
+  UNANSWERED,
+  withAnswers,
+  withQuestion,
+} from "./task-record.js";
 
 const LEASE_MS = 5000;
 /** How often a process renews its leases, reads what other processes were told, and looks for orphans. */
 const TICK_MS = 1000;
-
-const INTERRUPTED: TaskEnd = {
-  status: "failed",
-  error: faultError(
-    fault(
-      "outcome_unknown",
-      "The server stopped during this task, which may or may not have had its effect. Check first.",
-      {
-        delivery: "unknown",
-      },
-    ),
-  ),
-};
+/** The task itself may be what kills the process. */
+const MAX_RESTARTS = 3;
 
 /** A task that this process is running. */
 interface Run {
@@ -70,6 +68,7 @@ export class TaskRunner {
     const record: TaskRecord = {
       call: { name, arguments: call.arguments, meta, caller, clientCapabilities, key },
       isRepeatable,
+      restarts: 0,
       createdAt: now,
       updatedAt: now,
       questions: {},
@@ -104,7 +103,9 @@ export class TaskRunner {
     await this.#ticking;
     const left = [...this.#runs.keys()];
     for (const taskId of left) this.#drop(taskId);
-    await Promise.all(left.map((taskId) => this.#leases.leave(taskId)));
+    await Promise.all(
+      left.flatMap((taskId) => [this.#change(taskId, () => ({ restarts: 0 })), this.#leases.leave(taskId)]),
+    );
   }
 
   #run(taskId: string, record: TaskRecord): void {
@@ -121,7 +122,7 @@ export class TaskRunner {
       ask: (question, key) =>
         new Promise((resolve) => {
           run.waiting.set(key, resolve);
-          this.#change(taskId, ({ questions }) => ({ questions: { ...questions, [key]: question } })).catch((error) =>
+          this.#change(taskId, (current) => withQuestion(current, key, question)).catch((error) =>
             resolve({ error: { code: INTERNAL_ERROR, message: messageOf(error) } }),
           );
         }),
@@ -143,7 +144,10 @@ export class TaskRunner {
   }
 
   /** Changes a task that has not ended, and lets a run in this process see the change at once. */
-  async #change(taskId: string, changes: (current: TaskRecord) => Partial<TaskRecord>): Promise<void> {
+  async #change(
+    taskId: string,
+    changes: (current: TaskRecord) => Partial<TaskRecord>,
+  ): Promise<TaskRecord | undefined> {
     const now = this.#runtime.clock.now();
     const record = await this.#records.update(taskId, (current) => {
       if (!current || current.end) return undefined;
@@ -151,6 +155,7 @@ export class TaskRunner {
       return { value, expiresAt: value.end && now + RETAIN_MS };
     });
     this.#observe(taskId, record);
+    return record;
   }
 
   #observe(taskId: string, record: TaskRecord | undefined): void {
@@ -187,33 +192,27 @@ export class TaskRunner {
     });
   }
 
-  async #renew(taskId: string, { message }: Run): Promise<void> {
+  async #renew(taskId: string, { message, waiting }: Run): Promise<void> {
     // A process that was frozen finds that another has taken over, and stops.
     if (!(await this.#leases.hold(taskId))) return this.#drop(taskId);
     const record = await this.#records.get(taskId);
-    if (message !== undefined && message !== record?.message) await this.#change(taskId, () => ({ message }));
+    const isForsaken = record && waiting.size > 0 && this.#runtime.clock.now() - record.updatedAt > RETAIN_MS;
+    if (isForsaken) await this.#finish(taskId, UNANSWERED);
+    else if (message !== undefined && message !== record?.message) await this.#change(taskId, () => ({ message }));
     else this.#observe(taskId, record);
   }
 
   async #adopt(taskId: string): Promise<void> {
     if (this.#runs.has(taskId) || !(await this.#leases.hold(taskId))) return;
-    const record = await this.#records.get(taskId);
-    if (record?.isRepeatable && !record.end) this.#run(taskId, record);
-    else await this.#finish(taskId, INTERRUPTED);
+    const record = await this.#change(taskId, ({ restarts }) => ({ restarts: restarts + 1 }));
+    if (!record?.isRepeatable || record.end) await this.#finish(taskId, INTERRUPTED);
+    else if (record.restarts > MAX_RESTARTS) await this.#finish(taskId, GIVEN_UP);
+    else this.#run(taskId, record);
   }
 
   #logFailure(error: unknown): void {
     this.#runtime.logger.error({ err: error }, `Cannot store a task: ${messageOf(error)}`);
   }
-}
-
-/** An answer to a question that is not open is ignored. */
-function withAnswers({ questions, answers }: TaskRecord, given: Readonly<JsonObject>): Partial<TaskRecord> {
-  const accepted = Object.entries(given).filter(([key]) => Object.hasOwn(questions, key));
-  return {
-    answers: { ...answers, ...Object.fromEntries(accepted) },
-    questions: Object.fromEntries(Object.entries(questions).filter(([key]) => !Object.hasOwn(given, key))),
-  };
 }
 
 function progressText({ message, progress, total }: Readonly<JsonObject>): string {
