@@ -1,6 +1,7 @@
 import { type Caller, LOCAL } from "./caller.js";
 import { Cancellation } from "./cancellation.js";
 import type { Provider, Target } from "./capability.js";
+import type { Claim } from "./claim.js";
 import { EMPTY, type JsonObject } from "./json.js";
 import type { Ask, Notify } from "./messages.js";
 
@@ -24,6 +25,8 @@ export interface Call {
   readonly logLevel: string | undefined;
   /** The idempotency key. */
   readonly key: string | undefined;
+  /** The id of the ledger that the sender takes the receiver to keep. A receiver with another refuses the write. */
+  readonly ledger: string | undefined;
   /** Overrides the server's `timeout`. */
   readonly timeoutMs: number | undefined;
   /** A Handler settles promptly once this is cancelled. */
@@ -38,6 +41,12 @@ export interface Call {
   readonly lifetime: Cancellation | undefined;
   /** What `name` stands for, once resolved. */
   readonly target: Target | undefined;
+  /** When, on the clock's `elapsed`, the call's time is up. Set with `target`. */
+  readonly deadlineAt: number;
+  /** For a write, once the ledger has it. */
+  readonly claim: Claim | undefined;
+  /** For a fallback: the capabilities that it stands in for. */
+  readonly standsInFor: readonly string[] | undefined;
   /** The replica that holds this call's earlier round or its task. No other can go on with it. */
   readonly pin: string | undefined;
   /** Who is to serve this attempt, once routed. */
@@ -59,6 +68,7 @@ export function createCall(fields: Partial<Call> & Pick<Call, "method">): Call {
     clientCapabilities: fields.clientCapabilities ?? EMPTY,
     logLevel: fields.logLevel,
     key: fields.key,
+    ledger: fields.ledger,
     timeoutMs: fields.timeoutMs,
     cancellation: fields.cancellation ?? new Cancellation(),
     notify: fields.notify ?? ignore,
@@ -66,6 +76,9 @@ export function createCall(fields: Partial<Call> & Pick<Call, "method">): Call {
     isFollowed: fields.isFollowed ?? fields.ask !== undefined,
     lifetime: fields.lifetime,
     target: fields.target,
+    deadlineAt: fields.deadlineAt ?? Number.POSITIVE_INFINITY,
+    claim: fields.claim,
+    standsInFor: fields.standsInFor,
     pin: fields.pin,
     provider: fields.provider,
   };

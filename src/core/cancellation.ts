@@ -4,6 +4,8 @@
  */
 export class Cancellation {
   cancelled = false;
+  /** Whether it came from a closed connection. The client may then still want the result, and come back for it. */
+  byDisconnect = false;
   #listeners: (() => void)[] | undefined;
   #controller: AbortController | undefined;
 

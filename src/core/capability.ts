@@ -10,6 +10,10 @@ export interface Replica {
   readonly id: string;
   readonly server: ServerPolicy;
   readonly handle: Handler;
+  /** The id of the ledger that it says it keeps, as last heard. Only there may a lost write be sent again. */
+  ledger?: string;
+  /** Whether a caller's calls can leave state in a session or a process here. */
+  readonly hasSessions?: boolean;
 }
 
 /** One replica's offer of one tool, prompt or resource. */

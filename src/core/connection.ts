@@ -1,3 +1,4 @@
+import type { Call } from "./call.js";
 import type { Caller } from "./caller.js";
 import type { Replica } from "./capability.js";
 import type { Notification } from "./messages.js";
@@ -9,6 +10,10 @@ export interface ConnectionEvents {
   opened(caller: Caller): void;
   /** A caller's session has ended without being asked to. */
   lost(caller: Caller, cause: Fault): void;
+  /** No socket to the server is left open, so it could restart and change its tools without our noticing. */
+  outOfSight?(): void;
+  /** Is asked just before a tool's call is sent on an open session. Gives a fault if it must not be. */
+  vet?(call: Call): Promise<Fault | undefined> | undefined;
   /** The server said something that belongs to no call. */
   notified(caller: Caller, notification: Notification): void;
 }

@@ -42,6 +42,12 @@ export interface Fault extends Attempted {
   readonly step?: Step;
   /** The HTTP status with which the server refused. */
   readonly status?: number;
+  /** Whether another capmesh hop reported it. That hop is then in good health, whatever is wrong behind it. */
+  readonly isRelayed?: boolean;
+  /** The ledger that the server keeps, where it refused a write that was meant for another. */
+  readonly ledger?: string;
+  /** The contract changed after the call was checked against it, so the call has to be checked again. */
+  readonly isOutdated?: boolean;
 }
 
 export const FAULT_CODES = [

@@ -14,6 +14,8 @@ export interface ClientSettings {
 /** What an entry point stands in front of: a mesh, or a kit server's own tools. */
 export interface Service {
   readonly identity: { readonly name: string; readonly version: string };
+  /** The id of its ledger, which it advertises. */
+  readonly ledger?: string;
   readonly handle: Handler;
   /** A promise only while the start, or this caller's first discovery, is under way. */
   catalog(caller: Caller): Catalog | Promise<Catalog>;

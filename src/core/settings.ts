@@ -60,6 +60,8 @@ export interface UrlEndpoint {
   readonly url: string;
   /** A Unix socket to connect to in place of the URL's host. */
   readonly socket: string | undefined;
+  /** With `dns`: the one address of the URL's host that this replica is. */
+  readonly address?: string;
   readonly headers: HeaderValues | HeadersOfCaller;
   readonly tls: TlsSettings;
   /** `false` turns sign-in off. */
