@@ -1,19 +1,25 @@
 // What the two eras share in turning a request into a Call.
 import { type Call, createCall } from "../core/call.js";
-import { asObject, asString } from "../core/json.js";
+import { asObject, asString, type JsonObject } from "../core/json.js";
 import { type Notify, wantsLog } from "../core/messages.js";
+import type { Service } from "../core/service.js";
 import { notificationText, type Request } from "../wire/json-rpc.js";
+import { LEDGER_KEY } from "../wire/mcp/protocol.js";
 import { decodeRequest } from "../wire/mcp/request.js";
 import type { Inbound } from "./inbound.js";
 
 /** Everything is offered from the start, since a server that has it may join later. */
-export const FEATURES = {
+const FEATURES = {
   tools: { listChanged: true },
   prompts: { listChanged: true },
   resources: { listChanged: true, subscribe: true },
   completions: {},
   logging: {},
 };
+
+export function capabilitiesOf({ ledger }: Service): JsonObject {
+  return { ...FEATURES, experimental: ledger === undefined ? undefined : { [LEDGER_KEY]: { id: ledger } } };
+}
 
 export const CALL_METHODS: ReadonlySet<string> = new Set([
   "tools/call",
@@ -35,6 +41,7 @@ export function callOf(request: Request, inbound: Inbound, client: ClientFields)
     params: body.params,
     meta: body.meta,
     key: body.key ?? headerKeyOf(inbound),
+    ledger: body.ledger,
     caller: inbound.caller,
     cancellation: inbound.cancellation,
     clientCapabilities: client.clientCapabilities,

@@ -28,8 +28,8 @@ import {
   resultText,
 } from "../wire/json-rpc.js";
 import { encodeLegacyReply, legacyTool } from "../wire/mcp/encode-reply.js";
-import { LATEST_LEGACY_VERSION, LEGACY_VERSIONS } from "../wire/mcp/protocol.js";
-import { CALL_METHODS, callOf, FEATURES } from "./calls.js";
+import { LATEST_LEGACY_VERSION, LEGACY_VERSIONS, LISTEN_FLAGS, MODERN_VERSION } from "../wire/mcp/protocol.js";
+import { CALL_METHODS, callOf, capabilitiesOf } from "./calls.js";
 import { ClientQuestions } from "./client-questions.js";
 import type { Inbound, Reply } from "./inbound.js";
 import { LIST_METHODS, listReplies } from "./list-replies.js";
@@ -40,17 +40,24 @@ const DONE: Answer = { result: EMPTY };
 /** Tasks are followed to their end for a legacy client, so servers may start them. */
 const EXTENSIONS = { [TASKS_EXTENSION]: {} };
 
+/** Carries what belongs to no request. */
+export interface Stream {
+  send(text: string): boolean;
+  end(): void;
+}
+
 /** What a legacy client has told us, and what it waits for. */
 export class ClientSession {
   readonly caller: Caller;
   readonly ended = new Cancellation();
   /** The requests that are being worked on, by the client's ids. */
   readonly running = new Map<Id, Cancellation>();
-  /** Sends what belongs to no request. Set while the client has a stream open for that. */
-  push: ((text: string) => boolean) | undefined;
   readonly #service: Service;
   readonly #questions: ClientQuestions;
   readonly #subscriptions = new Map<string, Cancellation>();
+  /** The lists that changed while no stream was open. A client that never heard would keep the old ones. */
+  readonly #missedChanges = new Set<string>();
+  #stream: Stream | undefined;
   #clientCapabilities: Readonly<JsonObject> = { extensions: EXTENSIONS };
   #logLevel = "info";
   #isInitialized = false;
@@ -59,6 +66,21 @@ export class ClientSession {
     this.#service = service;
     this.caller = caller;
     this.#questions = new ClientQuestions(clock);
+  }
+
+  get isIdle(): boolean {
+    return this.#stream === undefined && this.running.size === 0;
+  }
+
+  /** Ends the stream that was open before. Returns the function to call when this one closes. */
+  open(stream: Stream): () => void {
+    this.#stream?.end();
+    this.#stream = stream;
+    for (const method of this.#missedChanges) stream.send(notificationText({ method }));
+    this.#missedChanges.clear();
+    return () => {
+      if (this.#stream === stream) this.#stream = undefined;
+    };
   }
 
   async respond(request: Request, inbound: Inbound): Promise<Reply> {
@@ -88,6 +110,8 @@ export class ClientSession {
   }
 
   async #call(request: Request, inbound: Inbound, subscription?: Pick<Call, "lifetime" | "notify">): Promise<Answer> {
+    // No seal is checked for a call that is followed, so this would let in a state that was issued to someone else.
+    if (request.params.requestState !== undefined) return invalid(`\`requestState\` needs MCP ${MODERN_VERSION}`);
     const call = callOf(request, inbound, {
       clientCapabilities: this.#clientCapabilities,
       logLevel: this.#logLevel,
@@ -116,7 +140,7 @@ export class ClientSession {
       case "resources/subscribe":
         return this.#subscribe(request, inbound);
       case "resources/unsubscribe":
-        this.#subscriptions.get(String(params.uri))?.cancel();
+        this.#subscriptions.get(params.uri as string)?.cancel();
         return DONE;
       default:
         return { error: { code: METHOD_NOT_FOUND, message: `There is no method \`${excerpt(method)}\`` } };
@@ -132,12 +156,18 @@ export class ClientSession {
     this.#isInitialized = true;
     const version = LEGACY_VERSIONS.find((known) => known === protocolVersion) ?? LATEST_LEGACY_VERSION;
     return {
-      result: { protocolVersion: version, capabilities: FEATURES, serverInfo: this.#service.identity, instructions },
+      result: {
+        protocolVersion: version,
+        capabilities: capabilitiesOf(this.#service),
+        serverInfo: this.#service.identity,
+        instructions,
+      },
     };
   }
 
   async #subscribe(request: Request, inbound: Inbound): Promise<Answer> {
-    const uri = String(request.params.uri);
+    const { uri } = request.params;
+    if (typeof uri !== "string") return invalid("`uri` must be a string");
     if (this.#subscriptions.has(uri)) return DONE;
     if (this.#subscriptions.size >= MAX_SUBSCRIPTIONS)
       return invalid(`A session takes at most ${MAX_SUBSCRIPTIONS} subscriptions`);
@@ -157,11 +187,12 @@ export class ClientSession {
   readonly #notify: Notify = (notification) => {
     const isUnwanted =
       notification.method === "notifications/message" && !wantsLog(this.#logLevel, notification.params?.level);
-    if (!isUnwanted) this.#push(notificationText(notification));
+    if (isUnwanted || this.#push(notificationText(notification))) return;
+    if (LISTEN_FLAGS.has(notification.method)) this.#missedChanges.add(notification.method);
   };
 
   #push(text: string): boolean {
-    return this.push?.(text) ?? false;
+    return this.#stream?.send(text) ?? false;
   }
 }
 

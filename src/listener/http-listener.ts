@@ -1,6 +1,6 @@
 import type { AddressInfo } from "node:net";
 import bytes from "bytes";
-import Fastify, { type FastifyError, type FastifyReply, type FastifyRequest } from "fastify";
+import Fastify, { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
 import { LOCAL } from "../core/caller.js";
 import { within } from "../core/clock.js";
 import { ConfigError } from "../core/errors.js";
@@ -22,6 +22,8 @@ const utf8 = new TextDecoder("utf-8", { fatal: true });
 export interface HttpListenerOptions extends ListenerOptions {
   /** For `/readyz`. */
   isReady(): boolean | Promise<boolean>;
+  /** Adds routes beside MCP's. They are behind the same Host and Origin checks, and get a body as a Buffer. */
+  routes?(app: FastifyInstance): void;
 }
 
 export async function listenOnHttp(options: HttpListenerOptions): Promise<Listener> {
@@ -51,7 +53,7 @@ export async function listenOnHttp(options: HttpListenerOptions): Promise<Listen
     send(reply, errorReply(error, options));
   });
   app.setNotFoundHandler((_request, reply) => {
-    send(reply, refusal(null, 404, { code: INVALID_REQUEST, message: "Nothing is here. MCP is served at /mcp" }));
+    send(reply, refusal(null, 404, { code: INVALID_REQUEST, message: "Nothing is here. To use MCP, POST to /mcp" }));
   });
 
   const takeOver = (request: FastifyRequest, reply: FastifyReply) =>
@@ -67,6 +69,7 @@ export async function listenOnHttp(options: HttpListenerOptions): Promise<Listen
     const isReady = await options.isReady();
     return reply.code(isReady ? 200 : 503).send({ status: isReady ? "ready" : "not ready" });
   });
+  options.routes?.(app);
 
   try {
     await app.listen({ host, port });

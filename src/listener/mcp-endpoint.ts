@@ -48,14 +48,13 @@ export class McpEndpoint {
       reply.finish(refusal(null, 406, { code: INVALID_REQUEST, message: "A GET must accept text/event-stream" }));
       return;
     }
-    const push = (text: string) => reply.send(text);
     const end = () => reply.response.end();
-    session.push = push;
+    const closed = session.open({ send: (text) => reply.send(text), end });
     session.ended.on(end);
     this.#closing.on(end);
     this.#replies.add(reply);
     reply.response.on("close", () => {
-      if (session.push === push) session.push = undefined;
+      closed();
       session.ended.off(end);
       this.#closing.off(end);
       this.#replies.all.delete(reply);
@@ -123,6 +122,10 @@ export class McpEndpoint {
 }
 
 function cancelledByClose(reply: HttpReply): HttpReply {
-  reply.response.on("close", () => reply.response.writableEnded || reply.cancellation.cancel());
+  reply.response.on("close", () => {
+    if (reply.response.writableEnded) return;
+    reply.cancellation.byDisconnect = true;
+    reply.cancellation.cancel();
+  });
   return reply;
 }

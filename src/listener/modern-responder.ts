@@ -19,13 +19,13 @@ import {
   UNSUPPORTED_VERSION,
   VERSION_KEY,
 } from "../wire/mcp/protocol.js";
-import { CALL_METHODS, callOf, FEATURES } from "./calls.js";
+import { CALL_METHODS, callOf, capabilitiesOf } from "./calls.js";
 import { type Inbound, type Reply, refusal } from "./inbound.js";
 import { LIST_METHODS, listReplies } from "./list-replies.js";
 import { listen } from "./listen-stream.js";
 
 const SUPPORTED_VERSIONS = [MODERN_VERSION, ...LEGACY_VERSIONS];
-const CAPABILITIES = { ...FEATURES, extensions: { [TASKS_EXTENSION]: {} } };
+const EXTENSIONS = { [TASKS_EXTENSION]: {} };
 
 /** A request that claims to be modern in any way is held to the modern rules. */
 export function isModern({ method, params }: Request, headers: ReceivedHeaders | undefined): boolean {
@@ -70,9 +70,7 @@ export class ModernResponder {
       if (message) return refusal(id, 400, { code: HEADER_MISMATCH, message });
     }
     const lacksTasks = isTaskMethod(method) && !knowsTasks(call.clientCapabilities);
-    const outcome = lacksTasks
-      ? missingCapability({ extensions: CAPABILITIES.extensions })
-      : await this.#service.handle(call);
+    const outcome = lacksTasks ? missingCapability({ extensions: EXTENSIONS }) : await this.#service.handle(call);
     const answer = encodeModernReply(outcome, call, this.#stamp);
     if (answer.error) return refusal(id, isModernError(answer.error.code) ? 400 : 200, answer.error);
     return { text: resultText(id, stringifyJson(answer.result)), status: 200 };
@@ -85,7 +83,8 @@ export class ModernResponder {
     if (list) return reply(this.#listText(await this.#service.catalog(inbound.caller), list));
     if (method === "server/discover") {
       const { instructions } = await this.#service.catalog(inbound.caller);
-      const result = { supportedVersions: SUPPORTED_VERSIONS, capabilities: CAPABILITIES, instructions, ...UNCACHED };
+      const capabilities = { ...capabilitiesOf(this.#service), extensions: EXTENSIONS };
+      const result = { supportedVersions: SUPPORTED_VERSIONS, capabilities, instructions, ...UNCACHED };
       return reply(stringifyJson(this.#stamp(result)));
     }
     if (method === "subscriptions/listen") {

@@ -47,7 +47,7 @@ export class SessionTable {
   readonly #sweep = (): void => {
     const now = this.#clock.elapsed();
     for (const [id, entry] of [...this.#sessions.entries()]) {
-      if (entry.session.push || entry.session.running.size > 0) entry.usedAt = now;
+      if (!entry.session.isIdle) entry.usedAt = now;
       else if (now - entry.usedAt >= CLIENT_SESSION_IDLE_MS) this.#sessions.delete(id);
     }
     this.#sweeper = this.#clock.later(SWEEP_MS, this.#sweep);

@@ -21,7 +21,7 @@ export function listenOnStdio(options: ListenerOptions): Listener {
     writeLine(text);
     return true;
   };
-  session.push = send;
+  session.open({ send, end() {} });
 
   const respond = async (request: Request) => {
     const cancellation = new Cancellation();

@@ -94,7 +94,7 @@ export function missingFor(question: Question) {
 }
 
 function checkedForm(params: JsonObject, answer: JsonObject): Mcp.ElicitResult {
-  if (!["accept", "decline", "cancel"].includes(String(answer.action)))
+  if (!["accept", "decline", "cancel"].includes(answer.action as string))
     throw new ToolError("The client's answer has no `action`.");
   const schema = answer.action === "accept" ? params.requestedSchema : undefined;
   const errors = isObject(schema) ? validatorOf(schema).check(answer.content ?? {}) : undefined;

@@ -41,7 +41,7 @@ function isWholeResult(value: JsonObject): boolean {
   const { content } = value;
   if (!Array.isArray(content)) return false;
   if (content.length === 0) return Object.keys(value).every((key) => RESULT_KEYS.has(key));
-  return content.every((block) => isObject(block) && BLOCK_TYPES.has(String(block.type)));
+  return content.every((block) => isObject(block) && BLOCK_TYPES.has(block.type as string));
 }
 
 /** The text is for clients and models that read only that. */

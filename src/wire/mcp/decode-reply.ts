@@ -1,4 +1,5 @@
 // From a server's answer to an Outcome.
+import { stringifyJson } from "../../core/exact-json.js";
 import { asArray, asObject, asString, isObject, type JsonObject } from "../../core/json.js";
 import type { Answer, Question } from "../../core/messages.js";
 import {
@@ -32,7 +33,7 @@ export function decodeReply(answer: Answer): Outcome {
       if (typeof result.taskId !== "string") return malformed("a task with no id");
       return { kind: "task", task: endToEnd(result) as TaskStart["task"], attempts: NO_ATTEMPTS };
     default:
-      return malformed(`the unknown resultType ${excerpt(String(result.resultType), 40)}`);
+      return malformed(`the unknown resultType ${excerpt(stringifyJson(result.resultType), 40)}`);
   }
 }
 
@@ -58,12 +59,14 @@ function relayedFault(value: unknown): Fault | undefined {
     attempts: asArray(value.attempts)
       .map(asObject)
       .map(({ provider, delivery, cause }) => ({
-        provider: String(provider),
+        provider: asString(provider) ?? "unknown",
         delivery: deliveryOf(delivery),
         cause: asString(cause),
       })),
     error: isRpcError(value.error) ? value.error : undefined,
     retryAfterMs: typeof value.retryAfterMs === "number" ? value.retryAfterMs : undefined,
+    ledger: asString(value.ledger),
+    isRelayed: true,
   });
 }
 

@@ -56,7 +56,8 @@ export function headerMismatch(headers: ReceivedHeaders, { method, params }: Req
   const version = asObject(params._meta)[VERSION_KEY];
   if (headers["mcp-protocol-version"] !== version) return mismatch("MCP-Protocol-Version", version);
   if (headers["mcp-method"] !== method) return mismatch("Mcp-Method", method);
-  const parameter = NAME_PARAMETERS.get(method);
+  // `tasks/result` is of the 2025 era, which has no such header.
+  const parameter = method === "tasks/result" ? undefined : NAME_PARAMETERS.get(method);
   const name = parameter && params[parameter];
   if (typeof name === "string" && decodeHeaderValue(headers["mcp-name"]) !== name) return mismatch("Mcp-Name", name);
   return undefined;
@@ -111,8 +112,10 @@ function readMark(node: JsonObject, path: readonly string[] | undefined, others:
   return { header, path };
 }
 
+/** Only a plain value has a header. Any other is for the argument check to refuse. */
 function valueAt(args: Readonly<JsonObject>, path: readonly string[]): unknown {
-  return path.reduce<unknown>((value, key) => asObject(value)[key], args) ?? undefined;
+  const value = path.reduce<unknown>((parent, key) => asObject(parent)[key], args);
+  return typeof value === "object" || typeof value === "function" ? undefined : value;
 }
 
 function mismatch(header: string, value: unknown): string {

@@ -14,6 +14,8 @@ export const SUBSCRIPTION_KEY = "io.modelcontextprotocol/subscriptionId";
 export const RELATED_TASK_KEY = "io.modelcontextprotocol/related-task";
 
 export const IDEMPOTENCY_KEY = "capmesh/idempotencyKey";
+/** In a server's `capabilities.experimental`: its ledger. In a resend's `_meta`: the ledger that it expects. */
+export const LEDGER_KEY = "capmesh/ledger";
 export const FAULT_KEY = "capmesh/fault";
 /** In a listed tool's `_meta`: its real name where the list shows an alias, and its tags. */
 export const NAME_KEY = "capmesh/name";

@@ -8,6 +8,7 @@ import {
   CLIENT_INFO_KEY,
   type Era,
   IDEMPOTENCY_KEY,
+  LEDGER_KEY,
   LOG_LEVEL_KEY,
   MODERN_VERSION,
   NAME_PARAMETERS,
@@ -15,11 +16,17 @@ import {
 } from "./protocol.js";
 
 /** The part of a Call that the request's body gives. */
-export type CallBody = Pick<Call, "name" | "arguments" | "params" | "meta" | "key">;
+export type CallBody = Pick<Call, "name" | "arguments" | "params" | "meta" | "key" | "ledger">;
 
 /** Keys of `_meta` that each hop writes anew. */
 const HOP_KEYS = new Set([
-  ...[VERSION_KEY, CLIENT_INFO_KEY, CLIENT_CAPABILITIES_KEY, LOG_LEVEL_KEY, IDEMPOTENCY_KEY, "progressToken"],
+  VERSION_KEY,
+  CLIENT_INFO_KEY,
+  CLIENT_CAPABILITIES_KEY,
+  LOG_LEVEL_KEY,
+  IDEMPOTENCY_KEY,
+  LEDGER_KEY,
+  "progressToken",
 ]);
 
 /** The body of the call, or a sentence that says what is wrong with it. */
@@ -32,11 +39,16 @@ export function decodeRequest({ method, params }: Request): CallBody | string {
   const meta = asObject(params._meta);
   const key = meta[IDEMPOTENCY_KEY];
   if (key !== undefined && typeof key !== "string") return `\`${IDEMPOTENCY_KEY}\` must be a string`;
+  const ledger = meta[LEDGER_KEY];
+  if (ledger !== undefined && typeof ledger !== "string") return `\`${LEDGER_KEY}\` must be a string`;
   if (params.requestState !== undefined && typeof params.requestState !== "string") {
     return "`requestState` must be a string";
   }
   if (params.inputResponses !== undefined && !isAnswers(params.inputResponses)) {
     return "`inputResponses` must hold an object for each answer";
+  }
+  if (method === "completion/complete" && !isCompletion(params)) {
+    return "`argument` needs a `name` and a `value`. Those, and each of `context.arguments`, must be strings";
   }
   return {
     name,
@@ -45,6 +57,7 @@ export function decodeRequest({ method, params }: Request): CallBody | string {
     params: without(params, (key) => key === nameParameter || key === "arguments" || key === "_meta" || key === "task"),
     meta: without(meta, (key) => HOP_KEYS.has(key)),
     key,
+    ledger,
   };
 }
 
@@ -68,6 +81,7 @@ export function encodeRequest(call: Call, id: number, era: Era): JsonObject {
   if (call.target) meta.progressToken = id;
   if (era === "modern" && call.logLevel !== undefined) meta[LOG_LEVEL_KEY] = call.logLevel;
   if (call.key !== undefined) meta[IDEMPOTENCY_KEY] = call.key;
+  if (call.ledger !== undefined) meta[LEDGER_KEY] = call.ledger;
   if (era === "modern" || call.target) params._meta = call.meta === EMPTY ? meta : { ...call.meta, ...meta };
   return params;
 }
@@ -79,6 +93,13 @@ function referenceName(reference: unknown): unknown {
 
 function renamedReference(reference: Readonly<JsonObject>, name: string): JsonObject {
   return { ...reference, [reference.type === "ref/prompt" ? "name" : "uri"]: name };
+}
+
+function isCompletion({ argument, context }: Readonly<JsonObject>): boolean {
+  const { name, value } = asObject(argument);
+  return [name, value, ...Object.values(asObject(asObject(context).arguments))].every(
+    (text) => typeof text === "string",
+  );
 }
 
 function isAnswers(value: unknown): boolean {
