@@ -1,0 +1,70 @@
+import { describe, expect, test } from "vitest";
+import { ExactNumber, parseJson, stringifyJson } from "../src/index.js";
+import { ERAS } from "./support/clients.js";
+import { fixture } from "./support/files.js";
+import { openMesh, textOf } from "./support/mesh.js";
+import { startGateway } from "./support/processes.js";
+
+const BIG = 9007199254740993n;
+const LONG = new ExactNumber("0.12345678901234567890123");
+const MIRRORS = Object.fromEntries(ERAS.map((era) => [era, fixture("mirror-server.js", era)]));
+
+/** The official client would round the numbers and strip the fields, so the requests are written here. */
+async function send(url, era, method, params = {}) {
+  const version = "2026-07-28";
+  const isModern = era === "modern";
+  const envelope = {
+    "io.modelcontextprotocol/protocolVersion": version,
+    "io.modelcontextprotocol/clientCapabilities": {},
+  };
+  const response = await fetch(url, {
+    method: "POST",
+    headers: isModern ? { "mcp-protocol-version": version, "mcp-method": method, "mcp-name": params.name ?? "" } : {},
+    body: stringifyJson({
+      jsonrpc: "2.0",
+      id: BIG,
+      method,
+      params: { ...params, _meta: { ...params._meta, ...(isModern && envelope) } },
+    }),
+  });
+  const text = await response.text();
+  expect(text).toContain('"id":9007199254740993,"result"');
+  return parseJson(text).result;
+}
+
+test("unknown fields and every digit pass through the gateway, both ways, between any two eras", async () => {
+  const { url } = await startGateway({ servers: MIRRORS });
+  for (const [clientEra, serverEra] of ERAS.flatMap((client) => ERAS.map((server) => [client, server]))) {
+    const name = `${serverEra}_mirror`;
+    const { tools } = await send(url, clientEra, "tools/list");
+    expect(tools.find((tool) => tool.name === name)).toMatchObject({
+      inputSchema: { properties: { id: { maximum: BIG, "x-unit": "ids" } } },
+      annotations: { futureHint: true },
+      future: { of: "tool" },
+      _meta: { "example.com/tool": 1 },
+    });
+
+    const sent = { arguments: { id: BIG, ratio: LONG }, future: [1], _meta: { traceparent: "00-a-b-01", "x/y": {} } };
+    const result = await send(url, clientEra, "tools/call", { name, ...sent });
+    expect(textOf(result)).toContain('{"id":9007199254740993,"ratio":0.12345678901234567890123}');
+    expect(parseJson(textOf(result)).params).toMatchObject({ name: "mirror", ...sent });
+    expect(result).toMatchObject({
+      content: [{ future: "of block" }, { type: "hologram", depth: 3 }],
+      structuredContent: { id: BIG, ratio: LONG },
+      future: "of result",
+      _meta: { "example.com/result": 2 },
+    });
+    // What speaks of one hop stays on it.
+    expect("resultType" in result).toBe(clientEra === "modern");
+    expect(textOf(result).includes("io.modelcontextprotocol/")).toBe(serverEra === "modern");
+  }
+});
+
+describe.each(ERAS)("the library, with a %s server", (era) => {
+  test("sends and returns a big integer as a bigint", async () => {
+    const mesh = await openMesh({ servers: { [era]: MIRRORS[era] } });
+    const result = await mesh.call(`${era}_mirror`, { id: BIG });
+    expect(textOf(result)).toContain('{"id":9007199254740993}');
+    expect(result.structuredContent).toStrictEqual({ id: BIG, ratio: LONG });
+  });
+});
