@@ -10,5 +10,6 @@ export { fault, resultOf } from "./core/outcome.js";
 export type { Answerers, QuestionContext } from "./mesh/answers.js";
 export type { Config, ServerConfig } from "./mesh/config/schema.js";
 export { createMesh, type MeshOptions } from "./mesh/create-mesh.js";
+export type { LoginOptions } from "./mesh/login.js";
 export type { CallOptions, CapabilityInfo, Mesh } from "./mesh/mesh.js";
 export type { ReplicaStatus, ServerStatus } from "./mesh/status.js";

@@ -59,6 +59,13 @@ program
   .option(...JSON_OPTION)
   .action(runs(() => import("./doctor.js")));
 
+program
+  .command("login")
+  .description("sign in to a server with OAuth")
+  .argument("<server>", "its key in the config")
+  .option("--as <caller>", "the caller whose sign-in this is")
+  .action(runs(() => import("./login.js")));
+
 // A reader that has had enough, such as `head`, is no failure.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   if (error.code !== "EPIPE") throw error;

@@ -10,6 +10,7 @@ import { type Fault, fault } from "../core/outcome.js";
 import { type Answerers, answer, capabilitiesOf } from "./answers.js";
 import type { ServerConfig } from "./config/schema.js";
 import type { Engine } from "./engine.js";
+import { type LoginOptions, login } from "./login.js";
 import type { ServerStatus } from "./status.js";
 
 export interface CallOptions {
@@ -124,6 +125,11 @@ export class Mesh {
   /** Resolves once the lists hold what this caller's own credentials show. Calls wait for that by themselves. */
   async ready(): Promise<void> {
     await this.#engine.catalog(this.#caller);
+  }
+
+  /** Signs this caller in to a server with OAuth, and resolves once the lists show what that opens. */
+  login(server: string, options: LoginOptions): Promise<void> {
+    return login(this.#engine, server, this.#caller, options);
   }
 
   /** Discovers every server again. */

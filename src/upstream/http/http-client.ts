@@ -2,7 +2,8 @@ import type { Dispatcher } from "undici";
 import type { Runtime } from "../../core/runtime.js";
 import type { ServerSettings, UrlEndpoint } from "../../core/settings.js";
 import type { Transfer } from "../channel.js";
-import { type Credentials, configuredCredentials } from "./credentials.js";
+import { credentialsFor } from "../oauth/oauth-credentials.js";
+import type { Credentials } from "./credentials.js";
 import { createDispatcher } from "./dispatcher.js";
 import { type HttpRequest, type HttpTarget, HttpTransfer, type Receiver } from "./http-transfer.js";
 
@@ -15,12 +16,12 @@ export class HttpClient implements HttpTarget {
   readonly #calls: Dispatcher;
   readonly #others: Dispatcher;
 
-  constructor(server: ServerSettings, endpoint: UrlEndpoint, _runtime: Runtime) {
+  constructor(server: ServerSettings, endpoint: UrlEndpoint, runtime: Runtime) {
     const url = new URL(endpoint.url);
     this.origin = url.origin;
     this.path = url.pathname + url.search;
     this.maxResultBytes = server.maxResultBytes;
-    this.credentials = configuredCredentials(endpoint);
+    this.credentials = credentialsFor(server.name, endpoint, runtime);
     this.#calls = createDispatcher(endpoint, server.concurrency);
     this.#others = createDispatcher(endpoint);
   }
@@ -35,6 +36,6 @@ export class HttpClient implements HttpTarget {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.#calls.destroy(), this.#others.destroy()]);
+    await Promise.all([this.#calls.destroy(), this.#others.destroy(), this.credentials.close?.()]);
   }
 }

@@ -6,11 +6,14 @@ import { type Fault, type FaultCode, fault } from "../../core/outcome.js";
 import { excerpt } from "../../core/wording.js";
 import type { ReceivedHeaders } from "../../wire/mcp/headers.js";
 import { unreachable } from "../faults.js";
+import { proxyVariable } from "./dispatcher.js";
 
 type NetworkError = Error & { code?: string; syscall?: string; host?: string; cert?: PeerCertificate };
 
 export function networkFault(origin: string, error: NetworkError, sent: boolean): Fault {
   const { code = "", syscall } = error;
+  // Behind a proxy, undici wraps a certificate's error.
+  if (code === "UND_ERR_PRX_TLS" && error.cause instanceof Error) return networkFault(origin, error.cause, sent);
   const reason = /^E[A-Z_]+$/.test(code) && !code.startsWith("ERR_") ? code : error.message.trim() || code;
   if (code === "ERR_TLS_CERT_ALTNAME_INVALID") {
     const names = error.cert?.subjectaltname ?? `CN=${error.cert?.subject?.CN}`;
@@ -24,8 +27,15 @@ export function networkFault(origin: string, error: NetworkError, sent: boolean)
   }
   if (sent) return unreachable(`The connection to ${origin} broke (${reason}).`, { delivery: "unknown" });
   if (code === "UND_ERR_INVALID_ARG") return unreachable(`Cannot send the request: ${reason}.`, { step: "config" });
+  const proxyStatus = /^Proxy response \((\d+)\)/.exec(error.message)?.[1];
+  if (proxyStatus) {
+    const mend = "Check HTTPS_PROXY and HTTP_PROXY, or name the host in NO_PROXY.";
+    return unreachable(`The proxy answered ${proxyStatus} when asked for ${origin}. ${mend}`, { step: "tcp" });
+  }
   if (syscall === "getaddrinfo") {
-    return unreachable(`The host of ${origin} was not found (${reason}). Check its name.`, { step: "dns" });
+    return unreachable(`The host of ${origin} was not found (${reason}). Check its name.${proxyHint()}`, {
+      step: "dns",
+    });
   }
   if (/CERT|SELF_SIGNED|UNABLE_TO_/.test(code)) {
     const mend = "If your own CA signed it, name that in `tls.ca`.";
@@ -36,7 +46,15 @@ export function networkFault(origin: string, error: NetworkError, sent: boolean)
       step: "tls",
     });
   }
-  return unreachable(`Cannot connect to ${origin} (${reason}). Check that the server runs there.`, { step: "tcp" });
+  return unreachable(`Cannot connect to ${origin} (${reason}). Check that the server runs there.${proxyHint()}`, {
+    step: "tcp",
+  });
+}
+
+/** A proxy that cannot be reached fails just as the server would. */
+function proxyHint(): string {
+  const variable = proxyVariable();
+  return variable ? ` ${variable} is set, so check the proxy too.` : "";
 }
 
 /** For any status but 2xx. */
