@@ -52,8 +52,11 @@ function run(subject, revision) {
   mkdirSync(folder, { recursive: true });
   const suite = (...args) => runSuite([...args, "--requirements", revision], folder);
   if (subject === "client") {
-    // The suite starts all its clients at once, so each may have to wait long for a processor.
-    return suite("client", "--command", `"${process.execPath}" "${pathOf("client.js")}"`, "--timeout", "300000");
+    const relay = `"${process.execPath}" "${pathOf("relay.js")}"`;
+    // The limit includes a scenario's wait for its turn.
+    return whileServing([pathOf("mesh-client.js")], (url) =>
+      suite("client", "--command", `${relay} ${url}`, "--timeout", "120000"),
+    );
   }
   const testServer = (url) => suite("server", "--url", url);
   return whileServing([pathOf("fixture-server.js")], (url) => {
@@ -92,7 +95,7 @@ function report(subject, revision, results) {
 const subjects = process.argv.length > 2 ? process.argv.slice(2) : SUBJECTS;
 if (!subjects.every((subject) => SUBJECTS.includes(subject))) throw new Error(`Choose from ${SUBJECTS.join(", ")}`);
 
-// The server scenarios mostly wait, so they run together. The clients' would starve their short timeouts.
+// The server scenarios mostly wait, so they run together. The start of the clients would starve their short timeouts.
 for (const batch of [subjects.filter((each) => each !== "client"), subjects.filter((each) => each === "client")]) {
   const runs = batch.flatMap((subject) => Object.keys(REVISIONS).map((revision) => [subject, revision]));
   const results = await Promise.all(runs.map((each) => run(...each)));
