@@ -5,9 +5,11 @@ import { stringifyJson } from "../core/exact-json.js";
 import { asArray, asObject, asString, isObject, type JsonObject } from "../core/json.js";
 import { messageOf } from "../core/outcome.js";
 import type { ServerPolicy } from "../core/settings.js";
+import { loosen } from "../schema/loosen.js";
 import { repairInputSchema, repairSchema } from "../schema/repair.js";
 import { mirroredArgumentsOf } from "../wire/mcp/headers.js";
 import { NAME_KEY, TAGS_KEY } from "../wire/mcp/protocol.js";
+import { wellFormed } from "./well-formed.js";
 
 /** What a server said that it offers, word for word. */
 export interface Offered {
@@ -74,23 +76,24 @@ export function nameMatcher(globs: readonly string[]): (name: string) => boolean
 function contractOf({ input_schema, ...listed }: Readonly<JsonObject>): Contract {
   const inputSchema = repairInputSchema(listed.inputSchema ?? input_schema);
   const outputSchema = usableOutputSchema(listed.outputSchema);
-  // A strict client refuses the whole list over one `null`.
-  const fields = Object.entries({ ...listed, description: asString(listed.description), inputSchema, outputSchema });
   return {
     description: asString(listed.description) ?? "",
     inputSchema,
     outputSchema,
     effect: asObject(listed.annotations).readOnlyHint === true ? "read" : "write",
     tags: asArray(asObject(listed._meta)[TAGS_KEY]).filter((tag) => typeof tag === "string"),
-    definition: Object.fromEntries(fields.filter(([, value]) => value !== undefined && value !== null)),
+    definition: wellFormed({ ...listed, inputSchema, outputSchema }),
     mirrored: mirroredArgumentsOf(inputSchema),
   };
 }
 
-/** A tool can be called without an output schema, so one that is past repair is only left out. */
+/**
+ * A tool can be called without an output schema, so one that is past repair is only left out. The rest are loosened,
+ * since the official client will not call a tool whose output schema it cannot compile.
+ */
 function usableOutputSchema(schema: unknown): JsonObject | undefined {
   try {
-    return isObject(schema) ? repairSchema(schema) : undefined;
+    return isObject(schema) ? loosen(repairSchema(schema)) : undefined;
   } catch {
     return undefined;
   }

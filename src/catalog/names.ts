@@ -8,6 +8,12 @@ export interface Named {
   readonly alias: string;
 }
 
+/** One of a set in which no two are equal. */
+interface Item {
+  readonly namespace: string;
+  readonly local: string;
+}
+
 export function qualifiedName(namespace: string, local: string): string {
   return namespace === "" ? local : `${namespace}_${local}`;
 }
@@ -21,19 +27,31 @@ export function plainAlias(name: string): string {
  * very name of just one of them: a call then fails rather than reach a tool that it did not mean. A suffix depends on
  * its own item alone, so it is the same at every start.
  */
-export function assignNames(items: readonly { namespace: string; local: string }[]): Named[] {
+export function assignNames(items: readonly Item[]): Named[] {
   const wanted = items.map(({ namespace, local }) => qualifiedName(namespace, local));
   const nameCounts = countOf(wanted);
   const aliasCounts = countOf(wanted.map(plainAlias));
-  return items.map(({ namespace, local }, index) => {
+  let named = items.map((item, index) => {
     const name = wanted[index] as string;
     const alias = plainAlias(name);
     const isShared = nameCounts.get(name) !== 1;
     const isFree = !isShared && (alias === name || aliasCounts.get(alias) === 1);
-    if (isFree && alias.length <= MAX_ALIAS_LENGTH) return { name, alias };
-    const suffix = `_${digest([namespace, local]).slice(0, SUFFIX_LENGTH)}`;
-    return { name: isShared ? name + suffix : name, alias: alias.slice(0, MAX_ALIAS_LENGTH - suffix.length) + suffix };
+    return isFree && alias.length <= MAX_ALIAS_LENGTH ? { name, alias } : suffixed(item, isShared);
   });
+  // A server may list a tool under the very form that a suffix has made. Then both give way.
+  for (let round = 1; ; round++) {
+    const counts = countOf(named.flatMap(({ name, alias }) => (name === alias ? [name] : [name, alias])));
+    const isContested = ({ name, alias }: Named) => counts.get(name) !== 1 || counts.get(alias) !== 1;
+    if (!named.some(isContested)) return named;
+    named = named.map((each, index) => (isContested(each) ? suffixed(items[index] as Item, true, round) : each));
+  }
+}
+
+function suffixed({ namespace, local }: Item, renames: boolean, ...salt: number[]): Named {
+  const name = qualifiedName(namespace, local);
+  const suffix = `_${digest([namespace, local, ...salt]).slice(0, SUFFIX_LENGTH)}`;
+  const alias = plainAlias(name).slice(0, MAX_ALIAS_LENGTH - suffix.length) + suffix;
+  return { name: renames ? name + suffix : name, alias };
 }
 
 function countOf(names: readonly string[]): Map<string, number> {

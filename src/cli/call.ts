@@ -16,17 +16,19 @@ interface CallOptions extends CommonOptions {
 
 export async function run(options: CallOptions, name: string): Promise<number> {
   const args = argumentsOf(options.args === "-" ? await text(process.stdin) : (options.args ?? "{}"));
-  return withEngine(await settingsFrom(options), async (engine) => {
-    const result: JsonObject = await new Mesh(engine, LOCAL, {})
-      .call(name, args, { key: options.key })
-      .catch((error) => {
-        if (options.json && error instanceof MeshError) return faultResult(error.fault);
-        throw error;
-      });
+  const report = (result: JsonObject) => {
     if (options.json) printJson(result);
     else (result.isError ? complain : print)(forReading(result));
     return result.isError ? 1 : 0;
-  });
+  };
+  try {
+    return await withEngine(await settingsFrom(options), async (engine) =>
+      report(await new Mesh(engine, LOCAL, {}).call(name, args, { key: options.key })),
+    );
+  } catch (error) {
+    if (options.json && error instanceof MeshError) return report(faultResult(error.fault));
+    throw error;
+  }
 }
 
 function argumentsOf(json: string): JsonObject {

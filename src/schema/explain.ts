@@ -1,6 +1,6 @@
 // Validation errors in words that a person or a model can act on. They never quote the value, which may be a secret.
 import type { ErrorObject } from "ajv";
-import { asArray, asObject } from "../core/json.js";
+import { asArray, asObject, isEmpty } from "../core/json.js";
 import { didYouMean, excerpt } from "../core/wording.js";
 import { pathOf } from "./subschemas.js";
 
@@ -28,8 +28,8 @@ function sentenceOf(error: ErrorObject): string {
     case "type":
       return wrongType(error, [error]);
     case "required": {
-      const given = Object.keys(asObject(data));
-      const missing = asArray(parentSchema?.required).filter((name) => asObject(data)[String(name)] === undefined);
+      const given = Object.keys(asObject(data)).filter((name) => asObject(data)[name] !== undefined);
+      const missing = asArray(parentSchema?.required).filter((name) => !given.includes(String(name)));
       const unknown = given.find((name) => !known.includes(name));
       const sentences = missing.map((name) => {
         const { type } = asObject(asObject(parentSchema?.properties)[String(name)]);
@@ -47,6 +47,9 @@ function sentenceOf(error: ErrorObject): string {
       const list = excerpt(allowed.map((value) => JSON.stringify(value)).join(", "), 500);
       return `${fieldOf(error)} must be ${allowed.length > 1 ? "one of " : ""}${list}.`;
     }
+    case "not":
+    case "false schema":
+      return `${fieldOf(error)} is not allowed${isEmpty(asObject(error.schema)) ? "" : " to have this value"}.`;
     default:
       return `${fieldOf(error)} ${error.message?.replace("NOT", "not")}.`;
   }

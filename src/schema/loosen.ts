@@ -8,6 +8,8 @@ export interface Vocabulary {
   knowsFormat(format: string): boolean;
 }
 
+const ANY_VOCABULARY: Vocabulary = { accepts: () => true, knowsFormat: () => true };
+
 /** Keywords under which a looser part makes the whole stricter. */
 const INVERTING = ["not", "if", "then", "else", "maxContains", "unevaluatedProperties", "unevaluatedItems"];
 
@@ -15,7 +17,7 @@ const INVERTING = ["not", "if", "then", "else", "maxContains", "unevaluatedPrope
  * Drops each constraint that cannot be checked here, such as a Python-only pattern or a `$ref` that leads nowhere, and
  * leaves it to the server. The result accepts whatever the original does.
  */
-export function loosen(root: Readonly<JsonObject>, vocabulary: Vocabulary): JsonObject {
+export function loosen(root: Readonly<JsonObject>, vocabulary = ANY_VOCABULARY): JsonObject {
   const anchors = anchorsOf(root);
   let dropped = false;
 

@@ -17,6 +17,9 @@ const SYNONYMS = new Map(
   }).flatMap(([type, names]) => [type, ...names].map((name) => [name, type] as const)),
 );
 
+/** Keywords that hold a schema, and that nobody would name an argument. */
+const ROOT_APPLICATORS = ["additionalProperties", "patternProperties", "propertyNames", "unevaluatedProperties"];
+
 /**
  * The input schema that the server must have meant.
  * @throws Error that says what is wrong, where more than one reading is possible.
@@ -35,9 +38,14 @@ export function repairInputSchema(schema: unknown): JsonObject {
 /** @throws Error that says what is wrong, where more than one reading is possible. */
 export function repairSchema(schema: Readonly<JsonObject>): JsonObject {
   return mapSchemas(schema, (node) => {
+    if (typeof node.$schema !== "string") delete node.$schema;
     if (node.type === "any" || node.type === null) delete node.type;
     if (node.type !== undefined) node.type = Array.isArray(node.type) ? node.type.map(typeOf) : typeOf(node.type);
-    if (node.required === null) delete node.required;
+    if (node.required === null || typeof node.required === "boolean") delete node.required;
+    if (typeof node.required === "string") node.required = [node.required];
+    if (node.required !== undefined && !isNames(node.required)) {
+      throw new Error("`required` in its schema is not a list of names");
+    }
     // PHP writes an empty map as an empty list.
     if (node.properties === null || (Array.isArray(node.properties) && node.properties.length === 0)) {
       node.properties = {};
@@ -51,6 +59,7 @@ export function repairSchema(schema: Readonly<JsonObject>): JsonObject {
 /** `{ city: { type: "string" } }`: the properties, with no schema around them. */
 function isBareProperties(schema: JsonObject): boolean {
   if (isEmpty(schema) || !Object.values(schema).every(isObject)) return false;
+  if (ROOT_APPLICATORS.some((keyword) => keyword in schema)) return false;
   const { properties, $defs, definitions } = schema;
   return [properties, $defs, definitions].every((map) => !isObject(map) || !Object.values(map).every(isSchema));
 }
@@ -62,9 +71,16 @@ function typeOf(name: unknown): string {
   return type;
 }
 
+function isNames(value: unknown): value is string[] {
+  return Array.isArray(value) && value.every((name) => typeof name === "string");
+}
+
 function repairProperties(node: JsonObject, properties: JsonObject): void {
-  const required: string[] = [];
-  node.properties = mapValues(properties, (property, name) => {
+  // A list of the other properties' names is the object's `required`, one level too deep.
+  const { required: strayed, ...others } = properties;
+  const hasStrayed = isNames(strayed) && strayed.every((name) => Object.hasOwn(others, name));
+  const required = hasStrayed ? [...strayed] : [];
+  node.properties = mapValues(hasStrayed ? others : properties, (property, name) => {
     if (typeof property === "string" && name !== "type" && SYNONYMS.has(property)) return { type: property };
     if (!isSchema(property)) throw new Error(`the property \`${name}\` in its schema is not a schema`);
     if (typeof property === "boolean") return property ? {} : { not: {} };

@@ -28,6 +28,8 @@ const OPTIONS: Options = {
   meta: false,
   validateSchema: false,
   verbose: true,
+  // Or an argument named `constructor` would seem to be given in every call.
+  ownProperties: true,
   // 0.07 is a multiple of 0.01, though not in binary.
   multipleOfPrecision: 9,
 };
@@ -54,12 +56,16 @@ function compile({ $schema, ...schema }: Readonly<JsonObject>): Validator {
   try {
     const validate = ajv.compile(loosen(mapExactNumbers(schema, Number), vocabularyOf(ajv)));
     const check = (value: unknown) => {
-      if (validate(value)) return undefined;
-      const approximate = mapExactNumbers(value, Number);
-      return approximate !== value && validate(approximate) ? undefined : (validate.errors ?? undefined);
+      try {
+        if (validate(value)) return undefined;
+        const approximate = mapExactNumbers(value, Number);
+        return approximate !== value && validate(approximate) ? undefined : (validate.errors ?? undefined);
+      } catch (error) {
+        // A part that refers to itself without end overflows the stack only when a value reaches it.
+        if (error instanceof RangeError) return undefined;
+        throw error;
+      }
     };
-    // A schema that refers to itself without end overflows the stack only when it runs.
-    check({});
     return { check };
   } catch (error) {
     return { check: () => undefined, failure: messageOf(error) };

@@ -21,6 +21,14 @@ export interface Parsed {
 /** Throws with the position of a syntax error. */
 export type Fail = (offset: number, message: string) => never;
 
+/** What comes along with text that is copied from a page or a chat, and is hard to see in an editor. */
+const PASTING_HINTS: readonly (readonly [RegExp, string])[] = [
+  [/^\s*```/, " Remove the ``` lines around the config."],
+  [/\u00a0/, " This line has a no-break space: replace it with a plain one."],
+  [/[“”‘’]/, " This line has curly quotes: replace them with straight ones."],
+  [/\r./, " Its lines end in CR alone: save it with LF or CRLF."],
+];
+
 export async function readDocument(file: string): Promise<Document> {
   const text = readText(file);
   const at = (offset: number) => {
@@ -28,7 +36,9 @@ export async function readDocument(file: string): Promise<Document> {
     return `${file}:${lines.length}:${(lines.at(-1)?.length ?? 0) + 1}`;
   };
   const fail: Fail = (offset, message) => {
-    throw new ConfigError(`${at(offset)}: ${message}`);
+    const line = text.split("\n")[text.slice(0, offset).split("\n").length - 1] ?? "";
+    const [, hint = ""] = PASTING_HINTS.find(([pattern]) => pattern.test(line)) ?? [];
+    throw new ConfigError(`${at(offset)}: ${message}${hint}`);
   };
   const extension = extname(file).toLowerCase();
   const isJson = extension.startsWith(".json") || (!/^\.ya?ml$/.test(extension) && /^\s*[{/]/.test(text));

@@ -8,12 +8,16 @@ const expected = (what: string) => ({ error: `Expected ${what}` });
 
 export const text = z.union([z.string(), z.number(), z.boolean()], expected("text")).transform(String);
 
+const TRUE = /^(true|yes|on)$/i;
+const FALSE = /^(false|no|off)$/i;
+const aFlag = expected("true or false");
+
+/** The pattern is for editors, which see a variable before it is expanded. */
 export const flag = z
-  .union(
-    [z.boolean(), z.string().regex(/^(true|false)$|\{.+\}/i, expected("true or false"))],
-    expected("true or false"),
-  )
-  .transform((value) => String(value).toLowerCase() === "true");
+  .union([z.boolean(), z.string().regex(/^[A-Za-z]{2,5}$|\{.+\}/, aFlag)], aFlag)
+  .transform(String)
+  .refine((value) => TRUE.test(value) || FALSE.test(value), aFlag)
+  .transform((value) => TRUE.test(value));
 
 export function count(least: number, most = Number.MAX_SAFE_INTEGER) {
   const what = expected(`a whole number from ${least}${most < Number.MAX_SAFE_INTEGER ? ` to ${most}` : " up"}`);
@@ -26,13 +30,14 @@ export function count(least: number, most = Number.MAX_SAFE_INTEGER) {
 /** In milliseconds. A bare number raises an issue that is marked `ignorable`: the key is then reported and left out. */
 export const duration = z
   .union([z.string(), z.number()], expected("a duration such as 500ms, 2s or 5m"))
-  .transform((value, context) => {
-    if (/^[\d.]+$/.test(String(value))) {
+  .transform((written, context) => {
+    const value = String(written).trim();
+    if (/^[\d.]+$/.test(value)) {
       const message = `A bare number may mean seconds or milliseconds, so it is not used. Write ${value}s or ${value}ms`;
       context.addIssue({ code: "custom", message, params: { ignorable: true } });
       return z.NEVER;
     }
-    const milliseconds = value === "" ? undefined : ms(String(value) as StringValue);
+    const milliseconds = value === "" ? undefined : ms(value as StringValue);
     if (milliseconds !== undefined && milliseconds > 0) return milliseconds;
     context.addIssue({ code: "custom", message: "Expected a duration such as 500ms, 2s or 5m" });
     return z.NEVER;
@@ -46,6 +51,6 @@ export const size = z
   .transform((value) => bytes.parse(String(value).replace(/i/i, "")) ?? 0)
   .refine((value) => value > 0, aSize);
 
-export const names = z.array(text, expected("a list"));
+export const names = z.array(text, expected("a list, such as [a, b]"));
 
 export const effect = z.enum(["read", "idempotent", "write"]);

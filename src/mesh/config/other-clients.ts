@@ -1,6 +1,7 @@
 // How other MCP clients spell the same things.
 import { asArray, asObject, isObject, type JsonObject } from "../../core/json.js";
 import type { Path } from "./document.js";
+import { flag } from "./fields.js";
 
 const ROOT_PATHS: readonly Path[] = [["servers"], ["mcpServers"], ["mcp", "servers"], ["mcp"], ["context_servers"]];
 
@@ -13,7 +14,7 @@ export const FOREIGN_ROOT_KEYS = new Set([
 
 export const FOREIGN_SERVER_KEYS = new Set([
   ...["autoApprove", "alwaysAllow", "trust", "description", "name", "icon", "source", "dev", "gallery", "version"],
-  ...["sandboxEnabled", "watchPaths", "settings", "autoStart", "isActive", "note", "comment"],
+  ...["sandboxEnabled", "watchPaths", "settings", "autoStart", "isActive", "note", "comment", "id", "title"],
 ]);
 
 const RENAMED: Readonly<Record<string, string>> = {
@@ -52,7 +53,7 @@ export function translateServer(
 ): Translated {
   const entry: JsonObject = {};
   const spellings = new Map<string, string>();
-  for (const [spelling, value] of Object.entries(written)) {
+  for (const [spelling, value] of Object.entries(flattened(written))) {
     if (value === null || value === undefined) continue;
     const key = Object.hasOwn(RENAMED, spelling) ? (RENAMED[spelling] as string) : spelling;
     if (spellings.has(key)) complain(spelling, `This and \`${spellings.get(key)}\` mean the same: keep one`);
@@ -62,16 +63,27 @@ export function translateServer(
       if (transport === "sse") entry.protocol ??= "sse";
       else if (!TRANSPORTS.has(transport)) complain(key, "Expected stdio, http or sse");
     } else if (key === "enabled") {
-      if (typeof value !== "boolean") complain(key, "Expected true or false");
-      else if (!value) entry.disabled = true;
+      const { data: isEnabled } = flag.safeParse(value);
+      if (isEnabled === undefined) complain(key, "Expected true or false");
+      else if (isEnabled) entry.disabled ??= false;
+      else entry.disabled = true;
     } else if (key !== "disabled" || entry.disabled !== true) entry[key] = value instanceof URL ? value.href : value;
   }
   if (Array.isArray(entry.command)) {
+    if (entry.args !== undefined && !Array.isArray(entry.args)) complain("args", "Expected a list, such as [a, b]");
     const [command, ...args] = entry.command;
     Object.assign(entry, { command, args: [...args, ...asArray(entry.args)] });
   }
   if (isObject(entry.oauth)) entry.oauth = translateOauth(entry.oauth);
   return { entry, spellingOf: (key) => spellings.get(key) ?? key };
+}
+
+/** Zed nests a program's keys under `command`, and Continue nests a server's under `transport`. */
+function flattened(written: Readonly<JsonObject>): Readonly<JsonObject> {
+  if (isObject(written.transport)) return { ...written, transport: undefined, ...written.transport };
+  if (!isObject(written.command)) return written;
+  const { path, ...program } = written.command;
+  return { ...written, command: path, ...program };
 }
 
 /** The authorization server's URLs, which Gemini lets its users give, are found through discovery. */

@@ -29,10 +29,11 @@ export class Problems {
 
   /**
    * The known keys of an object that may be another client's. A key that looks like a typo is an error. Any other
-   * unknown key is an error in YAML, which only capmesh reads, and is otherwise passed to `ignored`.
+   * unknown key is an error in YAML, which only capmesh reads, and is otherwise passed to `ignored`. A key that begins
+   * with `x-` is the user's own, such as a place for YAML anchors.
    */
   known(value: Readonly<JsonObject>, path: Path, keys: readonly string[], ignored?: (key: string) => void): JsonObject {
-    for (const key of Object.keys(value).filter((key) => !keys.includes(key))) {
+    for (const key of Object.keys(value).filter((key) => !keys.includes(key) && !key.startsWith("x-"))) {
       const suggestion = didYouMean(key, keys);
       if (suggestion || this.#document.format === "yaml") this.error([...path, key], `Unknown key.${suggestion}`);
       else ignored?.(key);

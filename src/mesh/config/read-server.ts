@@ -45,7 +45,19 @@ export function readEntry(
     spellingOf(String(key)),
     ...rest,
   ]);
+  if (isObject(parsed?.headers)) checkHeaders(parsed.headers, [...path, "headers"], problems);
   return parsed && { entry: parsed, expansion };
+}
+
+/** HTTP would refuse such a header at each call, or send other bytes than were meant. */
+function checkHeaders(headers: JsonObject, path: Path, problems: Problems): void {
+  for (const [name, value] of Object.entries(headers)) {
+    const stray = /[^\t -~]/u.exec(String(value).trim())?.[0].codePointAt(0);
+    if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name)) problems.error([...path, name], "This is not a header's name");
+    if (stray === undefined) continue;
+    const code = stray.toString(16).toUpperCase().padStart(4, "0");
+    problems.error([...path, name], `A header is one line of ASCII, but this one has the character U+${code}`);
+  }
 }
 
 /** The server's settings, unless it is disabled or wrong. */
@@ -73,6 +85,11 @@ export function readServer(
 
 function withDefaults(entry: ServerEntry, defaults: ServerEntry): ServerEntry {
   const merged = { ...defaults, ...entry, env: { ...defaults.env, ...entry.env } };
-  if (isObject(defaults.headers) && isObject(entry.headers)) merged.headers = { ...defaults.headers, ...entry.headers };
+  if (isObject(defaults.headers) && isObject(entry.headers)) {
+    // A header's name has no case, so `authorization` replaces `Authorization`.
+    const own = Object.keys(entry.headers).map((name) => name.toLowerCase());
+    const inherited = Object.entries(defaults.headers).filter(([name]) => !own.includes(name.toLowerCase()));
+    merged.headers = { ...Object.fromEntries(inherited), ...entry.headers };
+  }
   return merged;
 }

@@ -3,7 +3,7 @@ import { basename, dirname, sep } from "node:path";
 import { asArray, asObject, asString, isObject, mapValues } from "../../core/json.js";
 
 /** `${KEY}`, `${env:KEY}`, `${input:key}`, `${KEY:-default}` and `{env:KEY}`. A second `$` before one keeps it as text. */
-const VARIABLE = /(\$?)\$\{(?:(env|input):)?([\w./-]+?)(?::-([^}]*))?\}|\{env:(\w+)\}/g;
+const VARIABLE = /(\$?)\$\{(?:(env|input|config|command):)?([\w./-]+?)(?::-([^}]*))?\}|\{env:(\w+)\}/g;
 /** `$KEY`, which Gemini's configs use as the whole of a variable's value or a token. */
 const BARE_VARIABLE = /^(\w+ )?\$([A-Z][A-Z0-9_]+)$/;
 /** A shorter value would turn up in messages by chance. */
@@ -52,6 +52,8 @@ export class Expansion {
       if (escaped) return whole.slice(1);
       if (name === undefined) return this.#fromEnvironment(plainName, undefined);
       if (kind === "input") return this.#fromInput(name);
+      // Only VS Code knows its settings and commands. Sent on as text, one would fail in a way that is hard to trace.
+      if (kind === "config" || kind === "command") return this.#fromEnvironment(`${kind}:${name}`, fallback);
       return (kind === undefined ? this.#builtIn(name) : undefined) ?? this.#fromEnvironment(name, fallback);
     });
   }
