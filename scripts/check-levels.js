@@ -19,7 +19,7 @@ const levelOf = (folder) => LEVELS.findIndex((folders) => folders.includes(folde
 function problemsOf(file) {
   const folder = folderOf(file);
   if (levelOf(folder) < 0) return [`${file}: ${folder} has no level`];
-  const imports = readFileSync(join(root, file), "utf8").matchAll(/(?:from|import)\s*\(?"(\.[^"]+)"/g);
+  const imports = readFileSync(join(root, file), "utf8").matchAll(/(?:from|import)\s*\(?\s*"(\.[^"]+)"/g);
   return [...imports]
     .map(([, specifier]) => folderOf(join(dirname(file), specifier)))
     .filter((imported) => imported !== folder && !(levelOf(imported) >= 0 && levelOf(imported) < levelOf(folder)))
