@@ -26,8 +26,10 @@ export async function login(engine: Engine, name: string, caller: Caller, option
     const reason = server.problem ?? "That takes a `url`, with no Authorization header and without `oauth: false`.";
     throw new MeshError(fault("unavailable", `Cannot sign in to \`${name}\`. ${reason}`, { step: "config" }));
   }
+  // The addresses of one host share its sign-in.
+  const distinct = new Map(endpoints.map((endpoint) => [endpoint.socket ?? endpoint.url, endpoint]));
   try {
-    for (const endpoint of endpoints)
+    for (const endpoint of distinct.values())
       await signIn({ server: name, endpoint, caller, open: (url) => options.open(url) }, engine.runtime);
   } catch (error) {
     throw error instanceof SignInError ? new MeshError(redacted(error.fault, server.secrets)) : error;

@@ -13,6 +13,8 @@ export class HttpClient implements HttpTarget {
   path: string;
   readonly credentials: Credentials;
   readonly maxResultBytes: number;
+  /** Called when the last open socket has closed: from then on the server could be replaced unnoticed. */
+  onOutOfSight: (() => void) | undefined;
   readonly #calls: Dispatcher;
   readonly #others: Dispatcher;
 
@@ -22,8 +24,13 @@ export class HttpClient implements HttpTarget {
     this.path = url.pathname + url.search;
     this.maxResultBytes = server.maxResultBytes;
     this.credentials = credentialsFor(server.name, endpoint, runtime);
-    this.#calls = createDispatcher(endpoint, server.concurrency);
-    this.#others = createDispatcher(endpoint);
+    let sockets = 0;
+    const onSockets = (change: number) => {
+      sockets += change;
+      if (sockets === 0) this.onOutOfSight?.();
+    };
+    this.#calls = createDispatcher(endpoint, { connections: server.concurrency, onSockets });
+    this.#others = createDispatcher(endpoint, { onSockets });
   }
 
   call(request: HttpRequest, receiver: Receiver): Transfer {
