@@ -12,9 +12,12 @@ const TRUE = /^(true|yes|on)$/i;
 const FALSE = /^(false|no|off)$/i;
 const aFlag = expected("true or false");
 
-/** The pattern is for editors, which see a variable before it is expanded. */
+/** The pattern lets a variable pass for editors, which see it before it is expanded. */
 export const flag = z
-  .union([z.boolean(), z.string().regex(/^[A-Za-z]{2,5}$|\{.+\}/, aFlag)], aFlag)
+  .union(
+    [z.boolean(), z.string().regex(new RegExp(`${TRUE.source}|${FALSE.source}|${VARIABLE.source}`, "i"), aFlag)],
+    aFlag,
+  )
   .transform(String)
   .refine((value) => TRUE.test(value) || FALSE.test(value), aFlag)
   .transform((value) => TRUE.test(value));
