@@ -50,7 +50,9 @@ export function isExact(value: unknown): value is bigint | ExactNumber {
  */
 export function parseJson(text: string): unknown {
   const guarded = withStandIns(text);
-  return guarded === undefined ? JSON.parse(text) : JSON.parse(guarded, restoreNumber);
+  // First in any case: a syntax error quotes its text, and must not show a stand-in.
+  const value = JSON.parse(text);
+  return guarded === undefined ? value : JSON.parse(guarded, restoreNumber);
 }
 
 /** Like `JSON.stringify`, but writes bigints and ExactNumbers as numbers. */
@@ -117,16 +119,24 @@ function isInteger(digits: string): boolean {
   return !/[.eE]/.test(digits);
 }
 
+/** Whether the digits are a double as some language prints it: in its shortest form, or rounded to their length. */
 function fitsDouble(digits: string): boolean {
   const value = Number(digits);
   if (isInteger(digits)) return Number.isSafeInteger(value);
-  const significant = /[1-9](?:[\d.]*[1-9])?/.exec(digits.split(/[eE]/, 1)[0] ?? "")?.[0].replace(".", "") ?? "";
-  if (significant === "") return true;
-  return Number.isFinite(value) && value !== 0 && significant.length <= DOUBLE_DIGITS;
+  const shortest = `${value}`;
+  if (shortest === digits) return true;
+  const significant = significantOf(digits);
+  if (significant === significantOf(shortest)) return true;
+  return (
+    significant.length <= DOUBLE_DIGITS && significant === significantOf(value.toPrecision(significant.length || 1))
+  );
 }
 
-function restoreNumber(key: string, value: unknown): unknown {
-  if (key.startsWith(STAND_IN)) throw new SyntaxError("A number cannot be a key in JSON");
+function significantOf(digits: string): string {
+  return /[1-9](?:[\d.]*[1-9])?/.exec(digits.split(/[eE]/, 1)[0] ?? "")?.[0].replace(".", "") ?? "";
+}
+
+function restoreNumber(_key: string, value: unknown): unknown {
   if (typeof value !== "string" || !value.startsWith(STAND_IN)) return value;
   const digits = value.slice(STAND_IN.length);
   return isInteger(digits) && digits.length <= MAX_BIGINT_DIGITS ? BigInt(digits) : new ExactNumber(digits);
