@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { ExactNumber, parseJson, stringifyJson } from "../src/index.js";
 import { ERAS } from "./support/clients.js";
 import { fixture } from "./support/files.js";
-import { openMesh, textOf } from "./support/mesh.js";
+import { openKit, openMesh, textOf } from "./support/mesh.js";
 import { startGateway } from "./support/processes.js";
 
 const BIG = 9007199254740993n;
@@ -67,4 +67,25 @@ describe.each(ERAS)("the library, with a %s server", (era) => {
     expect(textOf(result)).toContain('{"id":9007199254740993}');
     expect(result.structuredContent).toStrictEqual({ id: BIG, ratio: LONG });
   });
+});
+
+test("a URI that two servers claim is qualified wherever it is cited, and leads back to its own server", async () => {
+  const link = (uri) => ({ type: "resource_link", name: "link", uri });
+  const kitOf = (name) =>
+    openKit({
+      resources: ["doc://readme", `doc://${name}`].map((uri) => ({ name: uri, uri, read: () => `from ${name}` })),
+      tools: [{ name: "cite", run: () => ({ content: ["doc://readme", `doc://${name}`].map(link) }) }],
+      prompts: [{ name: "cite", get: () => [{ role: "user", content: link("doc://readme") }] }],
+    });
+  const [a, b] = [await kitOf("a"), await kitOf("b")];
+  const mesh = await openMesh({ servers: { a: { url: a.url }, b: { url: b.url } } });
+  const uri = "capmesh://b/doc://readme";
+
+  expect((await mesh.call("b_cite")).content).toEqual([link(uri), link("doc://b")]);
+  expect((await mesh.getPrompt("b_cite")).messages[0].content).toEqual(link(uri));
+  expect((await mesh.readResource(uri)).contents).toEqual([{ uri, text: "from b" }]);
+  await expect(mesh.readResource("doc://readme")).rejects.toThrow(uri);
+  const updates = [];
+  await mesh.subscribe(uri, (updated) => updates.push(updated));
+  await expect.poll(() => b.resourceUpdated("doc://readme") ?? updates[0]).toBe(uri);
 });
