@@ -84,6 +84,16 @@ export function createCall(fields: Partial<Call> & Pick<Call, "method">): Call {
   };
 }
 
+/** Whether the call may have an effect that must not happen twice. */
+export function isWrite(call: Call): boolean {
+  return call.target?.effect === "write" && call.method === "tools/call";
+}
+
+/** Whether the call answers the question of an earlier round, rather than begin something. */
+export function isLaterRound({ pin, params }: Call): boolean {
+  return pin !== undefined || params.requestState !== undefined;
+}
+
 export function isTaskMethod(method: string): boolean {
   return method === "tasks/get" || method === "tasks/update" || method === "tasks/cancel";
 }

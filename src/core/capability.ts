@@ -1,6 +1,6 @@
 import type { Handler } from "./handler.js";
 import type { JsonObject } from "./json.js";
-import type { ServerPolicy } from "./settings.js";
+import type { CapabilitySettings, ServerPolicy } from "./settings.js";
 
 export type Effect = "read" | "idempotent" | "write";
 
@@ -50,8 +50,9 @@ interface Provided {
   readonly name: string;
   readonly namespace: string;
   readonly effect: Effect;
-  /** In config order; never empty. */
+  /** In config order. Empty only for a capability whose servers have never been up, and that has a fallback. */
   readonly providers: readonly Provider[];
+  readonly settings?: CapabilitySettings;
 }
 
 /** A tool as callers know it. */
@@ -59,6 +60,8 @@ export interface Capability extends Provided, Contract {
   readonly kind: "tool";
   /** The name as a model reads it: `[A-Za-z0-9_-]{1,64}`. */
   readonly alias: string;
+  /** Arguments that it had once, each as a path in which `*` stands for any item of a list. */
+  readonly removedArguments: readonly (readonly string[])[];
 }
 
 export interface Item extends Provided {

@@ -20,9 +20,17 @@ export function changeNoticeOf(list: ListName): string {
   return `notifications/${LISTS[list].feature}/list_changed`;
 }
 
+export interface LeftOut {
+  readonly capability: string;
+  readonly provider: string;
+  readonly reason: string;
+}
+
 /** What is on offer at one moment. It never changes: discovery publishes a new one. */
 export interface Catalog {
   readonly capabilities: readonly Capability[];
+  /** What servers offer and is not served, for differing from the lock or from the rest of its pool. */
+  readonly leftOut: readonly LeftOut[];
   /** As MCP clients see them. */
   readonly lists: Lists;
   readonly instructions: string | undefined;

@@ -1,3 +1,5 @@
+import { hash } from "node:crypto";
+
 /** A write's entry in the ledger, as the layers below the ledger see it. */
 export interface Claim {
   /** The caller's key, or one made up for a write that has none. */
@@ -11,4 +13,9 @@ export interface Claim {
   readonly ledger: string | undefined;
   /** Records another `ledger`, for whoever finds the entry after a crash. The write may leave if it resolves true. */
   moveTo(ledger: string | undefined): Promise<boolean>;
+}
+
+/** A key that cannot meet another caller's, or the same caller's for another capability. */
+export function scopedKey(callerId: string, capability: string, key: string): string {
+  return hash("sha256", JSON.stringify([callerId, capability, key])).slice(0, 32);
 }

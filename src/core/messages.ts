@@ -43,7 +43,10 @@ export function kindOf({ method }: Question): QuestionKind | undefined {
 export function canAnswer(clientCapabilities: Readonly<JsonObject>, question: Question): boolean {
   const kind = kindOf(question);
   if (kind === undefined || !clientCapabilities[kind]) return false;
-  return question.params?.mode !== "url" || Boolean(asObject(clientCapabilities.elicitation).url);
+  if (kind !== "elicitation") return true;
+  // A client that names neither mode takes forms.
+  const { form, url } = asObject(clientCapabilities.elicitation);
+  return Boolean(question.params?.mode === "url" ? url : form || !url);
 }
 
 export function cannotAnswer(question: Question): { error: RpcError } {

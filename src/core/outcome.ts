@@ -112,3 +112,8 @@ export function missingCapability(requiredCapabilities: JsonObject): Fault {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** Whether the provider could not serve the call, so that another might. Any other fault would come again there. */
+export function isOutage({ code, delivery }: Fault): boolean {
+  return delivery !== "answered" && (code === "unavailable" || code === "timeout" || code === "rate_limited");
+}

@@ -16,6 +16,11 @@ export interface ServerPolicy {
   readonly deadlineMs: number;
   readonly concurrency: number;
   readonly queue: number;
+  /** For one call, counting the first. */
+  readonly attempts: number;
+  /** The faults in a row that open the breaker. */
+  readonly breaker: number;
+  readonly weight: number;
   readonly strictOutput: boolean;
   readonly share: "caller" | "all";
 }
@@ -28,6 +33,8 @@ export interface ServerSettings extends ServerPolicy {
   /** Values that came from variables. No message shows them. */
   readonly secrets: readonly string[];
   readonly protocol: "auto" | "mcp" | "mcp-legacy" | "sse";
+  /** Whether each address of a URL's host is a replica. */
+  readonly dns: boolean;
   readonly required: boolean;
   readonly lazy: boolean;
   readonly idleMs: number;
@@ -97,6 +104,51 @@ export interface OAuthSettings {
 export interface CapabilitySettings {
   readonly effect?: Effect;
   readonly tags?: readonly string[];
+  readonly strategy?: "first" | "balanced" | "tags" | "weighted" | CostOfProvider;
+  /** For the `tags` strategy: the servers' tags, best first. */
+  readonly prefer?: readonly string[];
+  readonly fallback?: FallbackSettings;
+  readonly normalize?: NormalizeSettings;
+  // These three override the server's.
+  readonly timeoutMs?: number;
+  readonly deadlineMs?: number;
+  readonly attempts?: number;
+}
+
+/** Of the healthy providers, the one with the lowest cost is chosen. */
+export type CostOfProvider = (provider: ProviderMeasures) => number;
+
+export interface ProviderMeasures {
+  readonly id: string;
+  readonly server: string;
+  /** A moving average, in which a fault counts as a slow call. 0 before the first call. */
+  readonly latencyMs: number;
+  /** The calls that run there or wait to. */
+  readonly load: number;
+  readonly tags: readonly string[];
+  readonly weight: number;
+}
+
+export interface FallbackSettings {
+  readonly to: string;
+  /** Tool errors that leave no effect: codes, or words in the error's text. */
+  readonly on?: readonly (number | string)[];
+  /** For each argument of the fallback that has another name, the argument that it is taken from. */
+  readonly input?: Readonly<Record<string, string>>;
+}
+
+export interface NormalizeSettings {
+  readonly lineEnds?: boolean;
+  readonly spaces?: boolean;
+  readonly unicode?: "NFC" | "NFD" | "NFKC" | "NFKD";
+  readonly decimals?: number;
+}
+
+export interface LedgerSettings {
+  readonly leaseMs: number;
+  readonly holdMs: number;
+  readonly retainMs: number;
+  readonly graceMs: number;
 }
 
 export interface ListenSettings {

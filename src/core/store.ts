@@ -1,3 +1,5 @@
+import type { LedgerStore } from "./ledger-store.js";
+
 export interface Row<Value> {
   readonly value: Value;
   /** Milliseconds since 1970, after which the row is gone. Absent: never. */
@@ -21,5 +23,6 @@ export interface Table<Value> {
 /** Everything that outlives a process. */
 export interface Store {
   table<Value>(name: string): Table<Value>;
+  readonly ledger: LedgerStore;
   close(): Promise<void>;
 }

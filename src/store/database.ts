@@ -21,12 +21,16 @@ export class Database {
   readonly sqlite: Sqlite.Database;
   readonly #clock: Clock;
   readonly #commits = new InFlight();
+  readonly #commit: Sqlite.Transaction<(jobs: readonly Job[]) => unknown[]>;
+  readonly #countChanges: Sqlite.Statement<[], number>;
   #queue: Job[] = [];
   #log: FileHandle | undefined;
 
   private constructor(path: string, clock: Clock) {
     this.sqlite = new Sqlite(path, { timeout: 0 });
     this.#clock = clock;
+    this.#commit = this.sqlite.transaction((jobs) => jobs.map(run));
+    this.#countChanges = this.sqlite.prepare<[], number>("SELECT total_changes()").pluck();
   }
 
   /** `migrations[n]` takes the format from version n to n + 1. */
@@ -80,29 +84,15 @@ export class Database {
       const jobs = this.#queue;
       this.#queue = [];
       try {
-        const results = await this.#whenUnlocked(() => this.#commit(jobs));
-        await this.#log?.datasync();
+        const changesBefore = this.#countChanges.get();
+        const results = await this.#whenUnlocked(() => this.#commit.immediate(jobs));
+        if (this.#countChanges.get() !== changesBefore) await this.#log?.datasync();
         for (const [index, job] of jobs.entries()) job.resolve(results[index]);
       } catch (error) {
         for (const job of jobs) job.reject(error);
       }
     }
     this.#commits.end();
-  }
-
-  #commit(jobs: readonly Job[]): unknown[] {
-    const runAll = this.sqlite.transaction(() =>
-      jobs.map((job) => {
-        try {
-          return job.work();
-        } catch (error) {
-          // SQLite's own errors may have ended the transaction. Any other is this job's alone.
-          if (error instanceof Sqlite.SqliteError) throw error;
-          return job.reject(error);
-        }
-      }),
-    );
-    return runAll.immediate();
   }
 
   async #whenUnlocked<Result>(work: () => Result): Promise<Result> {
@@ -116,5 +106,15 @@ export class Database {
       }
       await sleep(this.#clock, backoffMs(this.#clock, tries, 1, 50));
     }
+  }
+}
+
+function run(job: Job): unknown {
+  try {
+    return job.work();
+  } catch (error) {
+    // SQLite's own errors may have ended the transaction. Any other is this job's alone.
+    if (error instanceof Sqlite.SqliteError) throw error;
+    return job.reject(error);
   }
 }

@@ -1,5 +1,6 @@
 import type { Clock } from "../core/clock.js";
 import type { Store } from "../core/store.js";
+import { memoryLedger } from "./memory-ledger.js";
 import { type Rows, type StoredRow, tableOver } from "./table.js";
 
 const SWEEP_MS = 60_000;
@@ -8,7 +9,10 @@ const SWEEP_MS = 60_000;
 export function openMemoryStore(clock: Clock): Store {
   const tables = new Map<string, Map<string, StoredRow>>();
 
+  const ledger = memoryLedger();
+
   const sweep = () => {
+    ledger.sweep(clock.now());
     for (const rows of tables.values()) {
       for (const [key, { expiresAt }] of rows) if (expiresAt !== null && expiresAt <= clock.now()) rows.delete(key);
     }
@@ -17,6 +21,7 @@ export function openMemoryStore(clock: Clock): Store {
   let sweeper = clock.later(SWEEP_MS, sweep);
 
   return {
+    ledger,
     table(name) {
       const map = tables.get(name) ?? new Map<string, StoredRow>();
       tables.set(name, map);

@@ -25,7 +25,7 @@ export function virtualClock(seed = 1) {
   /** Lets promises settle, then fires the first timer that is due by `limit`. False if there is none. */
   const step = async (limit, isDone = () => false) => {
     await turn();
-    let first;
+    let first = null;
     for (const timer of timers) if (timer.at <= limit && (!first || timer.at < first.at)) first = timer;
     if (!first || isDone()) return false;
     timers.delete(first);
