@@ -1,8 +1,11 @@
 import type { Capability } from "../core/capability.js";
 import type { Layer } from "../core/handler.js";
+import { asObject } from "../core/json.js";
 import { fault, type Outcome, type Result } from "../core/outcome.js";
+import { didYouMean } from "../core/wording.js";
+import { type ArgumentPath, hasArgument } from "../schema/argument-paths.js";
 import { checkArguments } from "../schema/arguments.js";
-import { explain } from "../schema/explain.js";
+import { explain, fieldName } from "../schema/explain.js";
 import { validatorOf } from "../schema/validator.js";
 
 /** Is told when a result breaks its tool's output schema. */
@@ -18,8 +21,10 @@ export function validate(onBreach: BreachListener): Layer {
     if (problem === undefined) return outcome;
     const { attempts } = outcome;
     const id = attempts.at(-1)?.provider;
-    onBreach(capability, id, problem);
     const provider = capability.providers.find(({ replica }) => replica.id === id);
+    // A fallback's result was held to its own contract.
+    if (!provider && capability.settings?.fallback) return outcome;
+    onBreach(capability, id, problem);
     if (!provider?.replica.server.strictOutput) return outcome;
     const message = `\`${capability.name}\` has run, but its result breaks its output schema. ${problem}`;
     return fault("contract_mismatch", message, { delivery: "answered", attempts });
@@ -28,6 +33,8 @@ export function validate(onBreach: BreachListener): Layer {
   return (inner) => (call) => {
     const { target } = call;
     if (call.method !== "tools/call" || target?.kind !== "tool") return inner(call);
+    const removed = target.removedArguments.find((path) => hasArgument(call.arguments, path));
+    if (removed) return Promise.resolve(argumentGone(target, removed));
     const args = checkArguments(target.inputSchema, call.arguments);
     if (typeof args === "string") {
       return Promise.resolve(fault("invalid_arguments", `Invalid arguments for \`${target.name}\`. ${args}`));
@@ -43,4 +50,10 @@ function outputProblem({ outputSchema }: Capability, { result }: Result): string
   if (result.structuredContent === undefined) return "It has no structured content.";
   const errors = validatorOf(outputSchema).check(result.structuredContent);
   return errors && explain(errors);
+}
+
+function argumentGone({ name, inputSchema }: Capability, path: ArgumentPath): Outcome {
+  const hint = path.length === 1 ? didYouMean(path[0] as string, Object.keys(asObject(inputSchema.properties))) : "";
+  const message = `\`${name}\` no longer takes ${fieldName(path)}, and might ignore it, so the call was not sent.${hint}`;
+  return fault("contract_changed", message);
 }

@@ -1,0 +1,179 @@
+import { BusyMap } from "../../core/busy-map.js";
+import { type Call, isTaskMethod, isWrite } from "../../core/call.js";
+import { backoffMs, sleep, type Timer } from "../../core/clock.js";
+import type { Handler, Layer } from "../../core/handler.js";
+import type { LedgerEntry } from "../../core/ledger-store.js";
+import { cancelled, fault, messageOf, type Outcome } from "../../core/outcome.js";
+import type { Runtime } from "../../core/runtime.js";
+import type { LedgerSettings } from "../../core/settings.js";
+import { type Case, type Court, type Decision, decide } from "./decide.js";
+import { ended, identityOf } from "./entries.js";
+import { BAD_KEY, MAX_KEY_LENGTH, outcomeUnknown, unrecorded, wrongLedger } from "./faults.js";
+import { Flight, type FlightContext } from "./flight.js";
+import { Lease } from "./lease.js";
+import { TaskClaims } from "./task-claims.js";
+
+/** The longest pause between two looks at a write that runs in another process. */
+const POLL_MS = 100;
+const RECORD_AGAIN_MS = 1000;
+
+type Claimed = Extract<Decision, { kind: "run" }>;
+
+/**
+ * Lets no write run twice. Each is claimed on disk before it leaves, and its end is recorded before the caller hears
+ * it. A duplicate gets what the first one got. docs/reliability.md has the rules.
+ */
+export class Ledger {
+  readonly #runtime: Runtime;
+  readonly #settings: LedgerSettings;
+  readonly #canSettle: Court["canSettle"];
+  readonly #lease: Lease;
+  readonly #tasks: TaskClaims;
+  readonly #flightContext: FlightContext;
+  readonly #flights = new BusyMap<string, Flight>();
+  readonly #unrecorded = new Set<Timer>();
+  #isClosed = false;
+
+  constructor(runtime: Runtime, settings: LedgerSettings, canSettle: Court["canSettle"]) {
+    const { store, clock } = runtime;
+    this.#runtime = runtime;
+    this.#settings = settings;
+    this.#canSettle = canSettle;
+    this.#lease = new Lease(store.ledger, clock, settings.leaseMs);
+    this.#tasks = new TaskClaims(runtime, settings);
+    this.#flightContext = { store: store.ledger, clock, graceMs: settings.graceMs };
+  }
+
+  readonly layer: Layer = (inner) => (call) => {
+    const { key, target } = call;
+    // A fallback runs inside the first call's claim.
+    if (call.claim || !target || (target.effect !== "write" && key === undefined)) return inner(call);
+    if (isTaskMethod(call.method)) return this.#tasks.observe(inner, { ...call, key: undefined });
+    if (key !== undefined && (typeof key !== "string" || key === "" || key.length > MAX_KEY_LENGTH))
+      return Promise.resolve(BAD_KEY);
+    return isWrite(call) ? this.#write(inner, call, target.name) : inner(call);
+  };
+
+  close(): Promise<void> {
+    this.#isClosed = true;
+    for (const timer of this.#unrecorded) timer.cancel();
+    return this.#lease.giveUp();
+  }
+
+  async #write(inner: Handler, call: Call, capability: string): Promise<Outcome> {
+    const { store, clock } = this.#runtime;
+    if (call.ledger !== undefined && call.ledger !== store.ledger.id) return wrongLedger(store.ledger.id);
+    const write: Case = { call, identity: identityOf(call, capability), duplicateOf: undefined, leasesSeen: undefined };
+    for (let looks = 1; ; looks++) {
+      const delivery = write.duplicateOf === undefined ? "unsent" : "unknown";
+      if (call.cancellation.cancelled) return cancelled(delivery);
+      if (clock.elapsed() >= call.deadlineAt) return fault("timeout", "The same write is still running.", { delivery });
+      let decision: Decision;
+      try {
+        decision = await this.#decide(write);
+      } catch (error) {
+        // Nothing was sent now, but there is no telling whether this key has run before.
+        return { ...unrecorded(error), delivery };
+      }
+      if (decision.kind === "answer") return decision.outcome;
+      if (decision.kind === "run") return this.#run(inner, write, decision);
+      write.duplicateOf = decision.duplicateOf;
+      await this.#wait(write, looks);
+    }
+  }
+
+  #decide(write: Case): Promise<Decision> {
+    const { store, clock } = this.#runtime;
+    return store.ledger.transact((rows) => {
+      const now = clock.now();
+      // After its event loop was held up, this process must not take a write that it is running for an orphan.
+      if (this.#flights.get(write.duplicateOf ?? write.identity.id)) this.#lease.renew(rows, now);
+      const decision = decide(write, {
+        rows,
+        now,
+        owner: this.#lease.owner,
+        settings: this.#settings,
+        canSettle: this.#canSettle,
+      });
+      if (decision.kind === "run") this.#lease.renew(rows, now);
+      return decision;
+    });
+  }
+
+  async #wait({ call, duplicateOf }: Case, looks: number): Promise<void> {
+    const { clock } = this.#runtime;
+    const oftenEnoughMs = this.#settings.graceMs / 4;
+    const flight = duplicateOf === undefined ? undefined : this.#flights.get(duplicateOf);
+    if (!flight) return sleep(clock, backoffMs(clock, looks, 4, Math.min(POLL_MS, oftenEnoughMs)), call.cancellation);
+    flight.joiners ??= new Set();
+    flight.joiners.add(call.notify);
+    await call.cancellation.race(sleep(clock, oftenEnoughMs, flight.landed));
+    flight.joiners.delete(call.notify);
+  }
+
+  async #run(inner: Handler, { call, identity }: Case, claimed: Claimed): Promise<Outcome> {
+    const { entry, before } = claimed;
+    const flight = new Flight(entry, before?.state === "unknown", this.#flightContext);
+    this.#flights.set(entry.id, flight);
+    this.#lease.begin();
+    // An exception is a bug below, at no one knows what point.
+    let outcome: Outcome = fault("unavailable", "capmesh failed during the call.", { delivery: "unknown" });
+    let recorded: LedgerEntry | undefined;
+    try {
+      outcome = await inner(flight.carry(flight.isRepeat ? asFirstRound(call) : call));
+    } finally {
+      recorded = await this.#record(claimed, outcome, call);
+      if (this.#flights.get(entry.id) === flight) this.#flights.delete(entry.id);
+      flight.landed.cancel();
+    }
+    // Under another key than the first: that key must get this result from now on, and no second effect.
+    if (recorded?.state === "done" && entry.id !== identity.id && identity.isKeyChosen) {
+      await this.#decide({ call, identity, duplicateOf: entry.id, leasesSeen: undefined }).catch(() => {});
+    }
+    if (outcome.kind !== "fault" || recorded?.state !== "unknown") return outcome;
+    if (call.cancellation.cancelled) return { ...outcome, delivery: "unknown" };
+    return outcomeUnknown(recorded, this.#runtime.clock.now(), outcome);
+  }
+
+  /** If the store fails, the caller still gets the outcome, and the entry stays claimed until it can be recorded. */
+  async #record(claimed: Claimed, outcome: Outcome, call: Call): Promise<LedgerEntry | undefined> {
+    const { store, clock, logger } = this.#runtime;
+    const { entry, before } = claimed;
+    const endOf = (current: LedgerEntry) => {
+      const next = ended(current, before, outcome, clock.now(), this.#settings);
+      return next?.state === "unknown" ? { ...next, arguments: call.arguments } : next;
+    };
+    try {
+      if (outcome.kind === "task") await this.#tasks.remember(call, outcome, entry);
+      const recorded = await store.ledger.transact((rows) => {
+        const current = rows.get(entry.id);
+        // While this process was held up, another may have taken over, or a person settled it.
+        if (current?.turn !== entry.turn || current.owner !== entry.owner) return undefined;
+        const next = endOf(current);
+        if (next) rows.put(next);
+        else rows.delete(entry.id);
+        return next;
+      });
+      this.#lease.end();
+      return recorded ?? endOf(entry);
+    } catch (err) {
+      logger.error({ err, tool: entry.capability }, `Cannot record the end of a write: ${messageOf(err)}`);
+      if (!this.#isClosed) this.#recordLater(claimed, outcome, call);
+      return endOf(entry);
+    }
+  }
+
+  #recordLater(claimed: Claimed, outcome: Outcome, call: Call): void {
+    const timer = this.#runtime.clock.later(RECORD_AGAIN_MS, () => {
+      this.#unrecorded.delete(timer);
+      void this.#record(claimed, outcome, call);
+    });
+    this.#unrecorded.add(timer);
+  }
+}
+
+/** A lost write is asked after from its beginning: the round in which it was lost may be over at the server. */
+function asFirstRound(call: Call): Call {
+  const { requestState: _state, inputResponses: _answers, ...params } = call.params;
+  return { ...call, params, pin: undefined };
+}
