@@ -2,8 +2,9 @@ import type { Capability, Item, Target } from "../core/capability.js";
 import type { Catalog, Lists } from "../core/catalog.js";
 import { type Fault, fault } from "../core/outcome.js";
 import { didYouMean, excerpt } from "../core/wording.js";
-import { capabilityOf, type SettingsOf, shownTool } from "./capabilities.js";
+import { shownTool } from "./capabilities.js";
 import { plainAlias } from "./names.js";
+import { poolOf, type Rules, unprovided } from "./pool.js";
 import { ResourceIndex } from "./resources.js";
 import { groupByName, type Source } from "./source.js";
 
@@ -14,17 +15,21 @@ export interface Absentee {
   readonly reason: string;
 }
 
-export function buildCatalog(
-  sources: readonly Source[],
-  settingsOf: SettingsOf,
-  absent: readonly Absentee[] = [],
-): Catalog {
-  const capabilities = groupByName(sources, ({ tools }) => tools).map((group) => capabilityOf(group, settingsOf));
+export function buildCatalog(sources: readonly Source[], rules: Rules, absent: readonly Absentee[] = []): Catalog {
+  const pools = groupByName(sources, ({ tools }) => tools).map((group) => ({ group, ...poolOf(group, rules) }));
+  const capabilities = pools.map(({ served }) => served).filter((served) => served.kind === "tool");
   const promptGroups = groupByName(sources, ({ lists }) => lists.prompts);
   const resources = new ResourceIndex(sources);
 
   const tools = new Map<string, Capability>();
   for (const capability of capabilities) tools.set(capability.name, capability).set(capability.alias, capability);
+  const unlisted = new Map<string, Capability | Fault>();
+  for (const name of absent.length > 0 ? (rules.withFallback ?? []) : []) {
+    const standIn = unprovided(name, rules.settingsOf({ name, alias: plainAlias(name) }), rules.lock);
+    unlisted.set(name, standIn).set(standIn.alias, standIn);
+  }
+  for (const { group, served } of pools)
+    if (served.kind === "fault") unlisted.set(group.name, served).set(group.alias, served);
   const prompts = new Map<string, Item>();
   for (const { name, alias, namespace, offers } of promptGroups) {
     const providers = offers.map(({ replica, item }) => ({ replica, name: String(item.name) }));
@@ -35,6 +40,7 @@ export function buildCatalog(
   let lists: Lists | undefined;
   return {
     capabilities,
+    leftOut: pools.flatMap(({ leftOut }) => leftOut),
     get lists() {
       lists ??= {
         tools: capabilities.map(shownTool),
@@ -48,8 +54,8 @@ export function buildCatalog(
     tool: (name) => tools.get(name),
     resolve(kind, name) {
       if (kind === "resource") return resources.resolve(name);
-      const known = kind === "tool" ? tools : prompts;
-      return known.get(name) ?? missing(kind, name, known, absent);
+      if (kind === "prompt") return prompts.get(name) ?? missing(kind, name, prompts, absent);
+      return tools.get(name) ?? unlisted.get(name) ?? missing(kind, name, tools, absent);
     },
     publicUri: (namespace, uri) => resources.publicUri(namespace, uri),
   };

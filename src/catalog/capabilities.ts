@@ -1,14 +1,11 @@
-import type { Capability, Effect } from "../core/capability.js";
+import type { Capability } from "../core/capability.js";
 import { asObject, isEmpty, type JsonObject } from "../core/json.js";
 import type { CapabilitySettings } from "../core/settings.js";
 import { NAME_KEY, TAGS_KEY } from "../wire/mcp/protocol.js";
-import { type ListedTool, nameMatcher } from "./listing.js";
+import { nameMatcher } from "./listing.js";
 import type { Named } from "./names.js";
-import type { Group } from "./source.js";
 
 export type SettingsOf = (capability: Named) => CapabilitySettings;
-
-const BY_RISK: readonly Effect[] = ["write", "idempotent", "read"];
 
 /** Globs apply in the order written, each over the last, and a capability's own name over them all. */
 export function settingsLookup(byPattern: Readonly<Record<string, CapabilitySettings>>): SettingsOf {
@@ -20,25 +17,6 @@ export function settingsLookup(byPattern: Readonly<Record<string, CapabilitySett
   return ({ name, alias }) => {
     const matching = globs.filter(({ matches }) => matches(name) || matches(alias)).map(({ settings }) => settings);
     return Object.assign({}, ...matching, exact.get(alias), exact.get(name));
-  };
-}
-
-export function capabilityOf(
-  { name, alias, namespace, offers }: Group<ListedTool>,
-  settingsOf: SettingsOf,
-): Capability {
-  const settings = settingsOf({ name, alias });
-  const effects = offers.map(({ replica, item }) => replica.server.effect ?? item.contract.effect);
-  const tags = offers.flatMap(({ replica, item }) => [...replica.server.tags, ...item.contract.tags]);
-  return {
-    ...offers[0].item.contract,
-    kind: "tool",
-    name,
-    alias,
-    namespace,
-    effect: settings.effect ?? BY_RISK.find((effect) => effects.includes(effect)) ?? "write",
-    tags: [...new Set([...tags, ...(settings.tags ?? [])])],
-    providers: offers.map(({ replica, item }) => ({ replica, name: item.listedAs, contract: item.contract })),
   };
 }
 

@@ -1,15 +1,16 @@
+import { isDeepStrictEqual } from "node:util";
 import { LRUCache } from "lru-cache";
 import { type Caller, LOCAL } from "../core/caller.js";
 import { type Catalog, changeNoticeOf, type ListName } from "../core/catalog.js";
 import { within } from "../core/clock.js";
 import { MAX_CALLER_VIEWS } from "../core/limits.js";
-import type { ServerSettings } from "../core/settings.js";
+import type { Endpoint, ServerSettings } from "../core/settings.js";
 import { Watchers } from "../core/watchers.js";
 import { type Absentee, buildCatalog } from "./build-catalog.js";
-import type { SettingsOf } from "./capabilities.js";
 import type { Discovery } from "./discovery.js";
 import { changedLists, NO_LISTS } from "./listing.js";
 import { Member, type MemberContext } from "./member.js";
+import type { Rules } from "./pool.js";
 import { View } from "./view.js";
 
 /** An entry of the config, at work. */
@@ -28,7 +29,8 @@ export class Directory {
   readonly #views = new LRUCache<string, View>({ max: MAX_CALLER_VIEWS, dispose: (view) => view.stop() });
   #members = new Set<Member>();
   #personal: readonly Member[] = [];
-  #settingsOf: SettingsOf = () => ({});
+  #rules: Rules = { settingsOf: () => ({}) };
+  #reported = new Set<string>();
   #shared: Catalog | undefined;
 
   constructor(options: DirectoryOptions) {
@@ -41,20 +43,27 @@ export class Directory {
     };
   }
 
-  /** Starts to discover a server. Callers see nothing of it until it is published. */
-  enlist(server: ServerSettings): Entry {
+  /**
+   * Starts to discover a server. Callers see nothing of it until it is published. Where only the replicas differ from
+   * `previous`, those that stay are kept, with their sessions.
+   */
+  enlist(server: ServerSettings, previous: Entry | undefined): Entry {
     const { name, endpoints, problem } = server;
     if (problem)
       this.#context.runtime.logger.warn({ server: name, step: "config" }, `\`${name}\` cannot start. ${problem}`);
-    const idOf = (index: number) => (endpoints.length > 1 ? `${name}#${index + 1}` : name);
-    return {
-      server,
-      members: endpoints.map((endpoint, index) => new Member(idOf(index), server, endpoint, this.#context)),
-    };
+    const kept = previous && isDeepStrictEqual({ ...previous.server, endpoints }, server) ? previous : undefined;
+    const members = endpoints.map((endpoint, index) => {
+      const id = replicaId(server, endpoint, index);
+      const same = kept?.members.find(
+        ({ connection }, at) => connection.id === id && isDeepStrictEqual(kept.server.endpoints[at], endpoint),
+      );
+      return same ?? new Member(id, server, endpoint, this.#context);
+    });
+    return { server, members };
   }
 
   /** Puts these entries in the place of all that were there, in one step. */
-  publish(entries: readonly Entry[], settingsOf: SettingsOf): void {
+  publish(entries: readonly Entry[], rules: Rules): void {
     const before = this.entries.length > 0 ? this.current(LOCAL).lists : NO_LISTS;
     const members = new Set(entries.flatMap((entry) => entry.members));
     for (const member of this.#members) {
@@ -64,7 +73,7 @@ export class Directory {
     }
     this.entries = entries;
     this.#members = members;
-    this.#settingsOf = settingsOf;
+    this.#rules = rules;
     this.#shared = undefined;
     this.#changed(changedLists(before, this.current(LOCAL).lists));
   }
@@ -116,8 +125,20 @@ export class Directory {
       view.catalog ??= this.#build((member) => view.discoveryOf(member));
       return view.catalog;
     }
-    this.#shared ??= this.#build((member) => member.discovery);
+    this.#shared ??= this.#reportLeftOut(this.#build((member) => member.discovery));
     return this.#shared;
+  }
+
+  /** Each is warned of once, for as long as it stays left out for the same reason. */
+  #reportLeftOut(catalog: Catalog): Catalog {
+    const before = this.#reported;
+    this.#reported = new Set();
+    for (const { capability, provider, reason } of catalog.leftOut) {
+      const message = `\`${capability}\` of \`${provider}\` is not served. ${reason}`;
+      this.#reported.add(message);
+      if (!before.has(message)) this.#context.runtime.logger.warn({ server: provider, tool: capability }, message);
+    }
+    return catalog;
   }
 
   #build(discoveryOf: (member: Member) => Discovery): Catalog {
@@ -130,7 +151,7 @@ export class Directory {
       if (discoveries.some(({ listing }) => listing)) return [];
       return [{ name, namespace, reason: problem ?? discoveries[0]?.cause?.message ?? "It is still starting." }];
     });
-    return buildCatalog(sources, this.#settingsOf, absent);
+    return buildCatalog(sources, this.#rules, absent);
   }
 
   #changed(lists: readonly ListName[]): void {
@@ -139,4 +160,10 @@ export class Directory {
     for (const view of this.#views.values()) view.catalog = undefined;
     for (const method of new Set(lists.map(changeNoticeOf))) this.watchers.tellAll({ method });
   }
+}
+
+function replicaId({ name, endpoints }: ServerSettings, endpoint: Endpoint, index: number): string {
+  if (endpoint.kind === "url" && endpoint.address)
+    return `${name}@${[endpoint.address, new URL(endpoint.url).port].filter(Boolean).join(":")}`;
+  return endpoints.length > 1 ? `${name}#${index + 1}` : name;
 }

@@ -1,9 +1,17 @@
+import { isUndeclared } from "../catalog/lock/lock.js";
+import { readLock } from "../catalog/lock/lock-file.js";
 import type { Member } from "../catalog/member.js";
+import { LOCAL } from "../core/caller.js";
+import type { Capability } from "../core/capability.js";
 import type { Engine } from "../mesh/engine.js";
 import type { ReplicaStatus, ServerStatus } from "../mesh/status.js";
 import { validatorOf } from "../schema/validator.js";
 import { type CommonOptions, settingsFrom, withEngine } from "./open.js";
 import { complain, plural, print, printJson } from "./output.js";
+
+const UNDECLARED =
+  "do not declare their effect. They count as writes, which are not sent again after a lost reply. " +
+  "Set `effect`, or let `capmesh lock` propose one for each.";
 
 interface Finding {
   readonly name: string;
@@ -29,14 +37,24 @@ function examine(engine: Engine): Finding[] {
   const members = new Map(
     engine.directory.entries.flatMap((entry) => entry.members.map((member) => [member.connection.id, member])),
   );
+  const { lockFile } = engine.settings;
+  const lock = lockFile === undefined ? undefined : readLock(lockFile);
+  const undeclared = engine.directory.current(LOCAL).capabilities.filter((capability) => {
+    const pin = lock?.get(capability.name);
+    return isUndeclared(capability) && (!pin || (pin.effect === "write" && pin.proposedEffect !== undefined));
+  });
   return engine.status().flatMap((server) => {
     if (server.replicas.length === 0) return [failure(server.name, server)];
-    return server.replicas.map((replica) => examineReplica(replica, members.get(replica.id) as Member));
+    return server.replicas.map((replica) => examineReplica(replica, members.get(replica.id) as Member, undeclared));
   });
 }
 
-function examineReplica(replica: ReplicaStatus, { server, discovery }: Member): Finding {
-  const { id: name, state, setAside, noise, stderr } = replica;
+function examineReplica(
+  replica: ReplicaStatus,
+  { server, discovery }: Member,
+  undeclared: readonly Capability[],
+): Finding {
+  const { id: name, state, setAside, leftOut, noise, stderr } = replica;
   if (state === "down") return failure(name, replica);
   if (state === "starting") {
     const message = `It has not answered within ${server.startTimeoutMs / 1000} s. If it is only slow, raise \`startTimeout\`.`;
@@ -52,17 +70,22 @@ function examineReplica(replica: ReplicaStatus, { server, discovery }: Member): 
     const { failure } = validatorOf(contract.inputSchema);
     return failure ? [`The arguments of \`${name}\` are left to the server to check: ${failure}.`] : [];
   });
+  const guessed = undeclared.filter(({ providers }) =>
+    providers.some((provider) => provider.replica.id === name),
+  ).length;
   const notes = [
+    ...leftOut.map(({ capability, reason }) => `\`${capability}\` is not served. ${reason}`),
     ...setAside.map(
       ({ tool, reason }) => `\`${tool}\` is set aside: ${reason}. Mend it in the server, or \`exclude\` it.`,
     ),
     ...unchecked,
+    ...(guessed > 0 ? [`Of its tools, ${guessed} ${UNDECLARED}`] : []),
     ...(noise > 0
       ? [`It wrote ${plural(noise, "line")} to stdout that capmesh skipped. Its logs belong on stderr.`]
       : []),
   ];
   const message = `${plural(replica.tools, "tool")} over ${replica.protocol}`;
-  return setAside.length > 0
+  return setAside.length + leftOut.length > 0
     ? { name, ok: false, step: "contract", message, notes }
     : { name, ok: true, message, notes };
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 // Only the command that is asked for is loaded, which keeps `--help` and mistakes quick.
-import { Command, CommanderError, InvalidArgumentError } from "commander";
+import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import { ConfigError, MeshError } from "../core/errors.js";
 import { IDENTITY } from "../core/version.js";
 
@@ -11,12 +11,12 @@ const program = new Command("capmesh")
   .configureHelp({ showGlobalOptions: true })
   .exitOverride();
 
-/** A command's module exports `run`, which takes the options and then the arguments, and resolves with the exit code. */
+/** A command takes the options and then the arguments, and resolves with the exit code. */
 function runs<Options, Args extends unknown[]>(
-  load: () => Promise<{ run(options: Options, ...args: Args): Promise<number> }>,
+  load: () => Promise<(options: Options, ...args: Args) => Promise<number>>,
 ) {
   return async function (this: Command) {
-    const { run } = await load();
+    const run = await load();
     process.exitCode = await run(this.optsWithGlobals() as Options, ...(this.processedArgs as Args));
   };
 }
@@ -35,14 +35,14 @@ program
   .option("--port <n>", "the port to listen on; 0 takes any that is free", port)
   .option("--host <host>", "the address to listen on")
   .option("--stdio", "serve the client that started this process, in place of HTTP")
-  .action(runs(() => import("./serve.js")));
+  .action(runs(async () => (await import("./serve.js")).run));
 
 program
   .command("tools")
   .description("list or search the capabilities")
   .argument("[query...]", "words to look for")
   .option(...JSON_OPTION)
-  .action(runs(() => import("./tools.js")));
+  .action(runs(async () => (await import("./tools.js")).run));
 
 program
   .command("call")
@@ -51,20 +51,50 @@ program
   .option("--args <json>", "the arguments: a JSON object, or - to read one from stdin")
   .option("--key <key>", "an idempotency key")
   .option(...JSON_OPTION)
-  .action(runs(() => import("./call.js")));
+  .action(runs(async () => (await import("./call.js")).run));
 
 program
   .command("doctor")
   .description("check each server, and say what fails and how to mend it")
   .option(...JSON_OPTION)
-  .action(runs(() => import("./doctor.js")));
+  .action(runs(async () => (await import("./doctor.js")).run));
+
+program
+  .command("lock")
+  .description("pin the contracts in capmesh.lock.json")
+  .option("--check", "only compare them with it, and exit 1 if they differ")
+  .addOption(
+    new Option("--accept [name...]", "accept the effects that it proposes: all, or by name or glob").conflicts("check"),
+  )
+  .option(...JSON_OPTION)
+  .action(runs(async () => (await import("./lock.js")).run));
+
+const review = program.command("review").description("see and decide what waits for a person");
+
+function reviewCommand(usage: string, description: string): Command {
+  return review
+    .command(usage)
+    .description(description)
+    .option("--state <folder>", "the state to look into, such as a kit server's")
+    .option(...JSON_OPTION);
+}
+
+reviewCommand("list", "list the writes whose outcome is unknown").action(
+  runs(async () => (await import("./review.js")).list),
+);
+reviewCommand("settle <id>", "record that a write took effect")
+  .option("--result <json>", "what a repeat of it gets: the tool's output, or a whole MCP result")
+  .action(runs(async () => (await import("./review.js")).settle));
+reviewCommand("release <id>", "record that a write took no effect, so that it may run again").action(
+  runs(async () => (await import("./review.js")).release),
+);
 
 program
   .command("login")
   .description("sign in to a server with OAuth")
   .argument("<server>", "its key in the config")
   .option("--as <caller>", "the caller whose sign-in this is")
-  .action(runs(() => import("./login.js")));
+  .action(runs(async () => (await import("./login.js")).run));
 
 // A reader that has had enough, such as `head`, is no failure.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {

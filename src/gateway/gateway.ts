@@ -2,9 +2,12 @@ import type { Logger } from "../core/logger.js";
 import { QUESTION_KINDS } from "../core/messages.js";
 import type { ListenSettings } from "../core/settings.js";
 import { listen } from "../listener/listen.js";
+import type { Listener } from "../listener/listener.js";
 import { closeOnSignals } from "../listener/signals.js";
 import type { Settings } from "../mesh/config/load.js";
 import { Engine } from "../mesh/engine.js";
+import { serveAdmin } from "./admin.js";
+import { adminTokenOf } from "./admin-token.js";
 
 export interface GatewayOptions {
   readonly listen: ListenSettings;
@@ -22,14 +25,11 @@ export interface Gateway {
  * until a signal, or the end of stdin.
  */
 export async function startGateway(settings: Settings, options: GatewayOptions): Promise<Gateway> {
-  const { logger, stdio } = options;
+  const { logger } = options;
   // Any client may come, so servers are told that they may ask anything.
   const engine = await Engine.open(settings, { logger, answerable: Object.values(QUESTION_KINDS), watch: true });
   let close = () => engine.close();
-  const listening = listen(
-    { service: engine, listen: options.listen, clock: engine.runtime.clock, logger, isReady: () => engine.isStarted },
-    stdio,
-  ).then((listener) => {
+  const listening = listenFor(engine, options).then((listener) => {
     close = closeOnSignals(listener, () => engine.close());
     return listener;
   });
@@ -41,4 +41,21 @@ export async function startGateway(settings: Settings, options: GatewayOptions):
     await close();
     throw error;
   }
+}
+
+async function listenFor(engine: Engine, { listen: where, stdio }: GatewayOptions): Promise<Listener> {
+  const { clock, logger, store } = engine.runtime;
+  const token = stdio ? undefined : await adminTokenOf(store, engine.settings.state);
+  const isReady = () => engine.isStarted;
+  return listen(
+    {
+      service: engine,
+      listen: where,
+      clock,
+      logger,
+      isReady,
+      routes: (app) => token && serveAdmin(app, engine, token),
+    },
+    stdio,
+  );
 }

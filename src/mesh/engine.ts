@@ -1,25 +1,28 @@
-import { isDeepStrictEqual } from "node:util";
-import { settingsLookup } from "../catalog/capabilities.js";
+import { ArgumentHistory } from "../catalog/argument-history.js";
 import { Directory } from "../catalog/directory.js";
-import type { Caller } from "../core/caller.js";
+import { readLock } from "../catalog/lock/lock-file.js";
+import { type Caller, LOCAL } from "../core/caller.js";
 import type { Catalog } from "../core/catalog.js";
 import { systemClock, within } from "../core/clock.js";
+import type { ConnectionEvents } from "../core/connection.js";
 import { MeshError } from "../core/errors.js";
 import type { Handler, Layer } from "../core/handler.js";
 import type { Logger } from "../core/logger.js";
 import type { Notify, QuestionKind } from "../core/messages.js";
-import { fault, messageOf } from "../core/outcome.js";
+import { fault } from "../core/outcome.js";
 import type { Runtime } from "../core/runtime.js";
 import type { ClientSettings, Service } from "../core/service.js";
 import type { ServerSettings } from "../core/settings.js";
 import { IDENTITY } from "../core/version.js";
-import { route } from "../routing/route.js";
+import { Ledger } from "../layers/ledger/ledger.js";
+import { canAskAgain } from "../routing/resend.js";
+import { Router } from "../routing/router.js";
 import { openStore } from "../store/open-store.js";
-import { ServerConnection } from "../upstream/connection.js";
+import { type ConnectionOptions, ServerConnection } from "../upstream/connection.js";
 import { Breaches } from "./breaches.js";
-import { loadSettings, type Settings } from "./config/load.js";
+import type { Settings } from "./config/load.js";
 import type { ServerConfig } from "./config/schema.js";
-import { watchSaves } from "./config/watch.js";
+import { Configurator, type Foundation } from "./configurator.js";
 import { createPipeline } from "./pipeline.js";
 import { Roster } from "./roster.js";
 import { type ServerStatus, statusOf } from "./status.js";
@@ -31,7 +34,7 @@ export interface EngineOptions {
   readonly logger: Logger;
   /** The questions that this process's clients may be able to answer. */
   readonly answerable: readonly QuestionKind[];
-  /** Whether a saved change to the config file takes effect. */
+  /** Whether a saved change to the config file or the lock takes effect. */
   readonly watch: boolean;
   readonly layers?: readonly Layer[];
 }
@@ -39,57 +42,59 @@ export interface EngineOptions {
 /** A running mesh. The library, the gateway and the command line are entries to it. */
 export class Engine implements Service {
   readonly identity = IDENTITY;
+  readonly ledger: string;
   readonly runtime: Runtime;
   readonly directory: Directory;
   readonly handle: Handler;
   /** Resolves when the start's wait is over. Rejects with a MeshError if a `required` server is not up by then. */
   readonly started: Promise<void>;
   isStarted = false;
-  settings: Settings;
+  readonly #router: Router;
   readonly #roster: Roster;
+  readonly #configurator: Configurator;
+  readonly #ledger: Ledger;
   readonly #breaches: Breaches;
-  /** What `add` and `remove` have laid over the config. They outlast a change of the file. */
-  readonly #overrides = new Map<string, ServerSettings | undefined>();
   readonly #waited: Promise<void>;
-  readonly #stopWatching: (() => void) | undefined;
   #closed: Promise<void> | undefined;
 
   /** Resolves as soon as discovery is under way. */
   static async open(settings: Settings, options: EngineOptions): Promise<Engine> {
-    const clock = systemClock;
-    return new Engine(settings, options, {
-      clock,
-      logger: options.logger,
-      store: await openStore(settings.state, clock),
-    });
+    const lock = settings.lockFile === undefined ? undefined : readLock(settings.lockFile);
+    const runtime = { clock: systemClock, logger: options.logger, store: await openStore(settings.state, systemClock) };
+    return new Engine({ settings, lock, history: await ArgumentHistory.open(runtime) }, options, runtime);
   }
 
-  private constructor(settings: Settings, { answerable, watch, layers }: EngineOptions, runtime: Runtime) {
-    this.settings = settings;
+  private constructor(foundation: Foundation, { answerable, watch, layers }: EngineOptions, runtime: Runtime) {
     this.runtime = runtime;
+    this.ledger = runtime.store.ledger.id;
     this.directory = new Directory({
       runtime,
       clientCapabilities: Object.fromEntries(answerable.map((kind) => [kind, {}])),
-      connect: (id, server, endpoint, events) =>
-        new ServerConnection({ id, server, endpoint, answerable, events }, runtime),
+      connect: (id, server, endpoint, events) => this.#connect({ id, server, endpoint, answerable, events }),
     });
-    this.#roster = new Roster(this.directory);
+    this.#router = new Router(runtime.clock);
+    this.#roster = new Roster(this.directory, this.#router);
+    this.#configurator = new Configurator(foundation, this.#roster, runtime);
+    this.#ledger = new Ledger(runtime, foundation.settings.ledger, canAskAgain);
     this.#breaches = new Breaches(runtime.logger);
     this.handle = createPipeline({
       runtime,
       catalog: (caller) => this.catalog(caller),
+      ledger: this.#ledger,
       hold: this.#roster.hold,
       userLayers: layers,
       onBreach: this.#breaches.add,
-      end: route(runtime.clock),
+      end: this.#router.handle,
     });
-    this.#warn(settings.warnings);
-    this.#waited = this.#apply().then(() => {
+    this.#waited = this.#configurator.apply().then(() => {
       this.isStarted = true;
     });
     this.started = this.#waited.then(() => this.#requireServers(this.settings.servers));
-    const { file } = settings;
-    this.#stopWatching = watch && file ? watchSaves(file, runtime.clock, () => void this.#reload(file)) : undefined;
+    if (watch) this.#configurator.watchFiles();
+  }
+
+  get settings(): Settings {
+    return this.#configurator.settings;
   }
 
   catalog(caller: Caller): Catalog | Promise<Catalog> {
@@ -101,54 +106,51 @@ export class Engine implements Service {
   }
 
   configure(caller: Caller, settings: ClientSettings): void {
-    for (const { members } of this.directory.entries)
-      for (const { connection } of members) connection.configure(caller, settings);
+    for (const { connection } of this.directory.entries.flatMap(({ members }) => members))
+      connection.configure(caller, settings);
   }
 
   status(): ServerStatus[] {
-    return this.directory.entries.map((entry) => statusOf(entry, this.#breaches.of));
+    const { leftOut } = this.directory.current(LOCAL);
+    const observed = { stationOf: this.#router.stationOf, breachesOf: this.#breaches.of, leftOut };
+    return this.directory.entries.map((entry) => statusOf(entry, observed));
+  }
+
+  /** Reads the lock and lists every server again. */
+  async refresh(caller: Caller): Promise<void> {
+    await this.#configurator.reloadLock();
+    await this.directory.refresh(caller);
   }
 
   async add(name: string, config: ServerConfig): Promise<void> {
-    const { server, warnings } = this.settings.readServer(name, config);
-    this.#warn(warnings);
-    this.#overrides.set(name, server);
-    await this.#apply();
+    const server = await this.#configurator.add(name, config);
     if (server) this.#requireServers([server]);
   }
 
-  async remove(name: string): Promise<void> {
-    if (!this.#servers().some((server) => server.name === name)) {
-      throw new MeshError(fault("not_found", `There is no server \`${name}\`.`));
-    }
-    if (this.settings.file) this.#overrides.set(name, undefined);
-    else {
-      this.#overrides.delete(name);
-      this.settings = { ...this.settings, servers: this.settings.servers.filter((server) => server.name !== name) };
-    }
-    await this.#apply();
+  remove(name: string): Promise<void> {
+    return this.#configurator.remove(name);
   }
 
   close(): Promise<void> {
     this.#closed ??= (async () => {
-      this.#stopWatching?.();
+      this.#configurator.stop();
       await this.#roster.close();
       await within(this.runtime.clock, LAST_RECORDS_MS, this.#roster.drained());
+      await this.#ledger.close();
       await this.runtime.store.close();
     })();
     return this.#closed;
   }
 
-  #servers(): ServerSettings[] {
-    const byName = new Map([
-      ...this.settings.servers.map((server) => [server.name, server] as const),
-      ...this.#overrides,
-    ]);
-    return [...byName.values()].filter((server) => server !== undefined);
-  }
-
-  #apply(): Promise<void> {
-    return this.#roster.apply(this.#servers(), settingsLookup(this.settings.capabilities));
+  /** Besides discovery, the router and the address book want to hear of a lost connection. */
+  #connect(options: ConnectionOptions): ServerConnection {
+    const lost: ConnectionEvents["lost"] = (caller, cause) => {
+      options.events.lost(caller, cause);
+      this.#router.stationOf(connection).health.lost(cause);
+      this.#configurator.addresses.doubt(options.server);
+    };
+    const connection = new ServerConnection({ ...options, events: { ...options.events, lost } }, this.runtime);
+    return connection;
   }
 
   #requireServers(servers: readonly ServerSettings[]): void {
@@ -159,27 +161,5 @@ export class Engine implements Service {
       ({ name, cause }) => `The required server \`${name}\` is not up. ${cause ?? "It has not answered in time."}`,
     );
     throw new MeshError(fault("unavailable", lines.join("\n"), { detail: missing[0]?.detail }));
-  }
-
-  async #reload(file: string): Promise<void> {
-    const { logger } = this.runtime;
-    const before = this.settings;
-    try {
-      this.settings = await loadSettings(file);
-    } catch (error) {
-      return logger.error({ file }, `The config was not reloaded, and the last good one stays. ${messageOf(error)}`);
-    }
-    const changed = (...keys: (keyof Settings)[]) =>
-      keys.some((key) => !isDeepStrictEqual(before[key], this.settings[key]));
-    if (changed("listen", "state"))
-      logger.warn({ file }, "A change of `listen` or `state` takes effect at the next start.");
-    if (!changed("servers", "capabilities")) return;
-    this.#warn(this.settings.warnings);
-    await this.#apply();
-    logger.info({ file }, "The config was reloaded.");
-  }
-
-  #warn(warnings: readonly string[]): void {
-    for (const warning of warnings) this.runtime.logger.warn({}, warning);
   }
 }

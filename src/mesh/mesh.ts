@@ -4,7 +4,7 @@ import type { Caller } from "../core/caller.js";
 import { Cancellation } from "../core/cancellation.js";
 import type { Capability, Effect } from "../core/capability.js";
 import { MeshError } from "../core/errors.js";
-import { EMPTY, isObject, type JsonObject } from "../core/json.js";
+import { asString, EMPTY, isObject, type JsonObject } from "../core/json.js";
 import { type LogLevel, type Notification, type Notify, wantsLog } from "../core/messages.js";
 import { type Fault, fault } from "../core/outcome.js";
 import { type Answerers, answer, capabilitiesOf } from "./answers.js";
@@ -81,7 +81,7 @@ export class Mesh {
   /** Resolves with the function that ends the subscription. */
   async subscribe(uri: string, onUpdate: (uri: string) => void): Promise<() => void> {
     const lifetime = new Cancellation();
-    const notify = this.#guarded(({ params }) => onUpdate(String(params?.uri)));
+    const notify = this.#guarded(({ params }) => onUpdate(asString(params?.uri) ?? uri));
     await this.#request({ method: "resources/subscribe", name: uri, lifetime, notify }, EMPTY);
     return () => lifetime.cancel();
   }
@@ -132,9 +132,9 @@ export class Mesh {
     return login(this.#engine, server, this.#caller, options);
   }
 
-  /** Discovers every server again. */
+  /** Reads the lock and discovers every server again. */
   refresh(): Promise<void> {
-    return this.#engine.directory.refresh(this.#caller);
+    return this.#engine.refresh(this.#caller);
   }
 
   /** Adds or replaces a server, and resolves once it has listed or failed. */

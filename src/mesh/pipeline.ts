@@ -2,7 +2,10 @@ import { type Handler, type Layer, stack } from "../core/handler.js";
 import type { Runtime } from "../core/runtime.js";
 import type { Service } from "../core/service.js";
 import { continuations } from "../layers/continuations.js";
-import { follow } from "../layers/follow.js";
+import { fallback } from "../layers/fallback.js";
+import { follow } from "../layers/follow/follow.js";
+import type { Ledger } from "../layers/ledger/ledger.js";
+import { normalize } from "../layers/normalize.js";
 import { type Hold, resolve } from "../layers/resolve.js";
 import { suspend } from "../layers/suspend.js";
 import { type BreachListener, validate } from "../layers/validate.js";
@@ -10,6 +13,7 @@ import { type BreachListener, validate } from "../layers/validate.js";
 export interface PipelineParts {
   readonly runtime: Runtime;
   readonly catalog: Service["catalog"];
+  readonly ledger: Ledger;
   readonly hold?: Hold;
   readonly userLayers?: readonly Layer[];
   readonly onBreach: BreachListener;
@@ -18,17 +22,32 @@ export interface PipelineParts {
 }
 
 /** The way of every call, in the library, the gateway and the kit alike. */
-export function createPipeline({ runtime, catalog, hold, userLayers = [], onBreach, end }: PipelineParts): Handler {
-  return stack(
+export function createPipeline({
+  runtime,
+  catalog,
+  ledger,
+  hold,
+  userLayers = [],
+  onBreach,
+  end,
+}: PipelineParts): Handler {
+  const { clock } = runtime;
+  const resolveName = resolve(catalog, clock, hold);
+
+  const checked: Handler = stack(
     [
-      continuations(runtime),
-      resolve(catalog, hold),
-      // Before the checks, so that these judge what is really sent.
-      ...userLayers,
       validate(onBreach),
-      follow(runtime.clock),
-      suspend(runtime.clock),
+      follow(clock),
+      ledger.layer,
+      normalize,
+      suspend(clock),
+      fallback((call) => asFallback(call), clock),
     ],
     end,
   );
+  // A fallback is a call of another capability, and passes every check as such.
+  const asFallback = resolveName(checked);
+
+  // The user's layers come before the checks, so that these judge what is really sent.
+  return stack([continuations(runtime), resolveName, ...userLayers], checked);
 }

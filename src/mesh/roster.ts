@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
-import type { SettingsOf } from "../catalog/capabilities.js";
 import type { Directory, Entry } from "../catalog/directory.js";
+import type { Rules } from "../catalog/pool.js";
 import { InFlight } from "../core/in-flight.js";
 import type { ServerSettings } from "../core/settings.js";
+import type { Router } from "../routing/router.js";
 
 /**
  * Takes the directory from one set of servers to the next with no call lost. A server that is being replaced serves
@@ -10,17 +11,20 @@ import type { ServerSettings } from "../core/settings.js";
  */
 export class Roster {
   readonly #directory: Directory;
+  readonly #router: Router;
   /** Every entry whose connections are open, wanted or not. */
   readonly #open = new Set<Entry>();
   readonly #starting = new Map<Entry, Promise<void>>();
   readonly #retiring = new Set<Entry>();
+  readonly #closing = new Set<Promise<unknown>>();
   /** The calls into each namespace since one of its servers last retired. */
   readonly #calls = new Map<string, InFlight>();
   #wanted: readonly Entry[] = [];
-  #settingsOf: SettingsOf = () => ({});
+  #rules!: Rules;
   #isClosed = false;
 
-  constructor(directory: Directory) {
+  constructor(directory: Directory, router: Router) {
+    this.#router = router;
     this.#directory = directory;
   }
 
@@ -31,17 +35,16 @@ export class Roster {
   };
 
   /** Resolves once each of the servers has listed or failed, or its start timeout is over. */
-  async apply(servers: readonly ServerSettings[], settingsOf: SettingsOf): Promise<void> {
+  async apply(servers: readonly ServerSettings[], rules: Rules): Promise<void> {
     if (this.#isClosed) return;
     const current = new Map([...this.#directory.entries, ...this.#wanted].map((entry) => [entry.server.name, entry]));
-    const before = new Set(this.#wanted);
-    this.#settingsOf = settingsOf;
+    this.#rules = rules;
     this.#wanted = servers.map((server) => {
       const entry = current.get(server.name);
-      return entry && isDeepStrictEqual(entry.server, server) ? entry : this.#start(server);
+      return entry && isDeepStrictEqual(entry.server, server) ? entry : this.#start(server, entry);
     });
     this.#publish();
-    await Promise.all(this.#wanted.filter((entry) => !before.has(entry)).map((entry) => this.#starting.get(entry)));
+    await Promise.all(this.#wanted.map((entry) => this.#starting.get(entry)));
   }
 
   /** Resolves when no call is running. */
@@ -52,11 +55,11 @@ export class Roster {
   async close(): Promise<void> {
     this.#isClosed = true;
     this.#directory.stop();
-    await Promise.all([...this.#open].map((entry) => this.#close(entry)));
+    await Promise.all([...this.#closing, ...[...this.#open].map((entry) => this.#close(entry))]);
   }
 
-  #start(server: ServerSettings): Entry {
-    const entry = this.#directory.enlist(server);
+  #start(server: ServerSettings, previous: Entry | undefined): Entry {
+    const entry = this.#directory.enlist(server, previous);
     const started = Promise.all(entry.members.map((member) => member.started)).then(() => {
       this.#starting.delete(entry);
       const isAwaited = this.#directory.entries.some((other) => !this.#wanted.includes(other));
@@ -78,7 +81,10 @@ export class Roster {
     const standIn = (next: Entry) => lingering.find((last) => last.server.name === next.server.name);
     const serving = new Set([...wanted.map((next) => (this.#starting.has(next) && standIn(next)) || next)]);
     for (const last of lingering) if (!wanted.some((next) => next.server.name === last.server.name)) serving.add(last);
-    this.#directory.publish([...serving], this.#settingsOf);
+    this.#directory.publish([...serving], this.#rules);
+    this.#router.watch(
+      [...serving].flatMap(({ server, members }) => (server.lazy ? [] : members.map(({ connection }) => connection))),
+    );
     for (const entry of this.#open) if (!serving.has(entry) && !wanted.includes(entry)) this.#retire(entry);
   }
 
@@ -97,10 +103,23 @@ export class Roster {
   }
 
   async #close(entry: Entry): Promise<void> {
-    for (const member of entry.members) member.stop();
-    await Promise.all(entry.members.map(({ connection }) => connection.close()));
+    const inUse = new Set(
+      this.#isClosed ? [] : [...this.#open].flatMap((other) => (other === entry ? [] : other.members)),
+    );
+    const members = entry.members.filter((member) => !inUse.has(member));
+    // Before the wait, so that of two entries that share a member, the second to close does not leave it to the first.
     this.#open.delete(entry);
     this.#retiring.delete(entry);
+    const closing = Promise.all(
+      members.map((member) => {
+        member.stop();
+        this.#router.stationOf(member.connection).health.stop();
+        return member.connection.close();
+      }),
+    );
+    this.#closing.add(closing);
+    await closing;
+    this.#closing.delete(closing);
   }
 
   #callsOf(namespace: string): InFlight {

@@ -2,7 +2,10 @@ import type { Entry } from "../catalog/directory.js";
 import type { SetAside } from "../catalog/listing.js";
 import type { Member } from "../catalog/member.js";
 import { LOCAL } from "../core/caller.js";
+import type { LeftOut } from "../core/catalog.js";
 import type { Step } from "../core/outcome.js";
+import type { Breaker } from "../routing/health.js";
+import type { StationOf } from "../routing/station.js";
 
 /** `idle` is a lazy server that is not running. */
 export type State = "up" | "idle" | "starting" | "down";
@@ -36,12 +39,29 @@ export interface ReplicaStatus extends Condition {
   readonly stderr: string;
   /** Results that broke their tool's output schema. */
   readonly outputBreaches: number;
+  /** Capabilities that it offers and does not serve, for differing from the lock or from the rest of their pool. */
+  readonly leftOut: readonly LeftOut[];
+  readonly breaker: Breaker;
+  /** It has failed a probe and not answered since, so calls go elsewhere if they can. It may only be busy. */
+  readonly isSuspect: boolean;
+  /** Calls that run there, and calls that wait for their turn. */
+  readonly running: number;
+  readonly waiting: number;
+  /** A moving average, in which a fault counts as a slow call. */
+  readonly latencyMs: number;
+}
+
+/** What calls have shown, beside what discovery has. */
+export interface Observed {
+  readonly stationOf: StationOf;
+  readonly leftOut: readonly LeftOut[];
+  breachesOf(replicaId: string): number;
 }
 
 const BEST_FIRST: readonly State[] = ["up", "idle", "starting", "down"];
 
-export function statusOf({ server, members }: Entry, breachesOf: (replicaId: string) => number): ServerStatus {
-  const replicas = members.map((member) => replicaStatusOf(member, breachesOf));
+export function statusOf({ server, members }: Entry, observed: Observed): ServerStatus {
+  const replicas = members.map((member) => replicaStatusOf(member, observed));
   const [best] = replicas.toSorted((a, b) => BEST_FIRST.indexOf(a.state) - BEST_FIRST.indexOf(b.state));
   const { state, cause, step, detail }: Condition = best ?? {
     state: "down",
@@ -52,12 +72,14 @@ export function statusOf({ server, members }: Entry, breachesOf: (replicaId: str
   return { name: server.name, namespace: server.namespace, state, cause, step, detail, replicas };
 }
 
-function replicaStatusOf(member: Member, breachesOf: (replicaId: string) => number): ReplicaStatus {
+function replicaStatusOf(member: Member, observed: Observed): ReplicaStatus {
   const { connection, discovery } = member;
-  const { cause, listing } = discovery;
+  const { listing } = discovery;
+  const { health, limiter } = observed.stationOf(connection);
+  const cause = discovery.cause ?? (health.breaker === "open" ? health.lastFault : undefined);
   return {
     id: connection.id,
-    state: stateOf(member),
+    state: cause ? "down" : stateOf(member),
     cause: cause?.message,
     step: cause && (cause.step ?? "handshake"),
     detail: cause?.detail,
@@ -66,12 +88,17 @@ function replicaStatusOf(member: Member, breachesOf: (replicaId: string) => numb
     setAside: listing?.setAside ?? [],
     noise: connection.noise,
     stderr: connection.stderr,
-    outputBreaches: breachesOf(connection.id),
+    outputBreaches: observed.breachesOf(connection.id),
+    leftOut: observed.leftOut.filter(({ provider }) => provider === connection.id),
+    breaker: health.breaker,
+    isSuspect: health.isSuspect,
+    running: limiter.running,
+    waiting: limiter.waiting,
+    latencyMs: health.latencyMs,
   };
 }
 
 function stateOf({ server, connection, discovery }: Member): State {
-  if (discovery.cause) return "down";
   if (!discovery.listing) return "starting";
   return server.lazy && !connection.isOpen(LOCAL) ? "idle" : "up";
 }

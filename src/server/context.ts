@@ -27,9 +27,9 @@ export class Context {
     return this.#call.caller;
   }
 
-  /** The call's idempotency key, if it has one. */
+  /** The call's idempotency key. A write always has one, and `reconcile` gets the same as the `run` that it asks after. */
   get key(): string | undefined {
-    return this.#call.key;
+    return this.#call.claim?.key ?? this.#call.key;
   }
 
   /** The request's `_meta`. */

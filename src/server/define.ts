@@ -49,7 +49,15 @@ export interface Tool<Input extends Schema = Schema, Output extends Schema | und
    * `{ content: [blocks] }`.
    */
   run(args: Parsed<Input>, context: Context): Awaitable<Returned<Output>>;
+  /**
+   * For a write that is repeated after the server died while running it: looks whether it had its effect, by the
+   * arguments or the `key`. `run` is then called only if it had none. Returns nothing if it cannot tell.
+   */
+  reconcile?(args: Parsed<Input>, context: Context): Awaitable<Finding<Returned<Output>> | undefined>;
 }
+
+/** `result` is what `run` would have returned. */
+export type Finding<Result> = { readonly happened: true; readonly result: Result } | { readonly happened: false };
 
 export interface Prompt<Input extends Schema = Schema> extends Described {
   /** An object whose fields are all text. */

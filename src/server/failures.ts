@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Call } from "../core/call.js";
 import { asObject } from "../core/json.js";
 import type { Logger } from "../core/logger.js";
-import { cancelled, errorOf, messageOf, type Outcome, resultOf } from "../core/outcome.js";
+import { cancelled, errorOf, fault, messageOf, type Outcome, resultOf } from "../core/outcome.js";
 import type { TaskEnd } from "../tasks/task-record.js";
 import { INTERNAL_ERROR, INVALID_PARAMS } from "../wire/json-rpc.js";
 import { faultError, faultResult } from "../wire/mcp/encode-reply.js";
@@ -12,7 +12,9 @@ import { Interruption, ToolError } from "./tool-error.js";
 /** What the caller learns of an exception in a user's function: a ToolError's words, or else only a reference. */
 export function outcomeOfError(error: unknown, call: Call, logger: Logger): Outcome {
   if (error instanceof Interruption) return error.fault;
-  if (error instanceof ToolError) return failure(call, error.message, error.code);
+  if (error instanceof ToolError) {
+    return error.nothingHappened ? fault("unavailable", error.message) : failure(call, error.message, error.code);
+  }
   if (call.cancellation.cancelled) return cancelled("unknown");
   const reference = randomUUID().slice(0, 8);
   logger.error(

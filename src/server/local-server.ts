@@ -1,7 +1,7 @@
 import { type Call, isTaskMethod } from "../core/call.js";
 import { asObject, EMPTY, type JsonObject, mapValues } from "../core/json.js";
 import { canAnswer, knowsTasks, type Question, TASKS_EXTENSION } from "../core/messages.js";
-import { fault, missingCapability, NO_ATTEMPTS, type Outcome, resultOf } from "../core/outcome.js";
+import { type Fault, fault, missingCapability, NO_ATTEMPTS, type Outcome, resultOf } from "../core/outcome.js";
 import type { Runtime } from "../core/runtime.js";
 import { TaskRunner } from "../tasks/task-runner.js";
 import { type UriVariables, uriMatcher } from "../wire/uri-template.js";
@@ -10,7 +10,7 @@ import type { Prompt, Resource, Tool } from "./define.js";
 import { outcomeOfError, taskEndOf } from "./failures.js";
 import { isTemplate, type Offers } from "./lists.js";
 import { complete, getPrompt, noResource, readResource } from "./run-items.js";
-import { invalidArguments, runTool } from "./run-tool.js";
+import { invalidArguments, reconcileTool, runTool } from "./run-tool.js";
 import { parseWith } from "./schemas.js";
 
 /** The end of a kit server's pipeline: the user's own functions. */
@@ -33,12 +33,16 @@ export class LocalServer {
     this.#resources = new Map(resources.map((resource) => [resource.uri, resource]));
     this.#templates = resources.filter(isTemplate).map((resource) => ({ resource, match: uriMatcher(resource.uri) }));
     if (!tools.some(({ task }) => task)) return;
-    this.#tasks ??= new TaskRunner(this.#runtime, (call) =>
-      this.#guard(call, this.#runNow(call, call.name)).then(taskEndOf),
+    this.#tasks ??= new TaskRunner(this.#runtime, (call, isRepeat) =>
+      this.#guard(call, this.#runNow(call, call.name, isRepeat)).then(taskEndOf),
     );
   }
 
   readonly handle = (call: Call): Promise<Outcome> => this.#guard(call, this.#dispatch(call));
+
+  canReconcile({ target }: Call): boolean {
+    return this.#tools.get(target?.providers[0]?.name ?? "")?.reconcile !== undefined;
+  }
 
   resourceUpdated(uri: string): void {
     for (const call of this.#subscribers) {
@@ -58,19 +62,25 @@ export class LocalServer {
     const name = call.target?.providers[0]?.name ?? call.name;
     if (call.method !== "tools/call") return this.#serveOther(call, name);
     const tool = this.#tools.get(name);
+    const isRepeat = call.claim?.isRepeat === true;
     // A client that has its calls followed gains nothing from a task in this very process.
-    return tool?.task && !call.isFollowed ? this.#startTask(tool, call) : this.#runNow(call, name);
+    return tool?.task && !call.isFollowed && !isRepeat
+      ? this.#startTask(tool, call)
+      : this.#runNow(call, name, isRepeat);
   }
 
-  #runNow(call: Call, name: string): Promise<Outcome> {
+  #runNow(call: Call, name: string, isRepeat: boolean): Promise<Outcome> {
     const tool = this.#tools.get(name);
-    return tool ? runTool(tool, call) : Promise.resolve(fault("not_found", `There is no tool \`${name}\`.`));
+    if (!tool) return Promise.resolve(fault("not_found", `There is no tool \`${name}\`.`));
+    return isRepeat && (tool.effect ?? "write") === "write"
+      ? reconcileTool(tool, call, this.#runtime.logger)
+      : runTool(tool, call);
   }
 
   async #startTask(tool: Tool, call: Call): Promise<Outcome> {
     if (!this.#tasks || !knowsTasks(call.clientCapabilities)) {
       return tool.task === "required"
-        ? missingCapability({ extensions: { [TASKS_EXTENSION]: {} } })
+        ? unstarted(missingCapability({ extensions: { [TASKS_EXTENSION]: {} } }))
         : runTool(tool, call);
     }
     const args = await parseWith(tool.input, call.arguments);
@@ -78,13 +88,14 @@ export class LocalServer {
     const answers = asObject(call.params.inputResponses);
     const forms = tool.askFirst?.(args.value as JsonObject) ?? {};
     if (Object.keys(forms).every((key) => Object.hasOwn(answers, key))) {
-      return this.#tasks.start({ ...call, name: tool.name }, call.target?.effect !== "write");
+      const isRepeatable = call.target?.effect !== "write" || tool.reconcile !== undefined;
+      return this.#tasks.start({ ...call, name: tool.name, key: call.claim?.key ?? call.key }, isRepeatable);
     }
     // Nothing is kept between the rounds, so the answers must come all together.
     const questions = mapValues(forms, (params): Question => ({ method: "elicitation/create", params }));
     const unanswerable = Object.values(questions).find((question) => !canAnswer(call.clientCapabilities, question));
     return unanswerable
-      ? missingFor(unanswerable)
+      ? unstarted(missingFor(unanswerable))
       : { kind: "input", questions, state: undefined, attempts: NO_ATTEMPTS };
   }
 
@@ -113,4 +124,9 @@ export class LocalServer {
     }
     return undefined;
   }
+}
+
+/** A refusal from before the tool has begun, after which its key may be used again. */
+function unstarted(refusal: Fault): Fault {
+  return { ...refusal, delivery: "unsent" };
 }

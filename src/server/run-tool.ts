@@ -1,10 +1,11 @@
 import type { Call } from "../core/call.js";
 import { stringifyJson } from "../core/exact-json.js";
 import { isObject, type JsonObject } from "../core/json.js";
-import { fault, type Outcome, resultOf } from "../core/outcome.js";
+import type { Logger } from "../core/logger.js";
+import { fault, messageOf, type Outcome, resultOf } from "../core/outcome.js";
 import { Context } from "./context.js";
 import type { Tool } from "./define.js";
-import { parseOutput, parseWith } from "./schemas.js";
+import { type Parse, parseOutput, parseWith } from "./schemas.js";
 
 const BLOCK_TYPES = new Set(["text", "image", "audio", "resource", "resource_link"]);
 const RESULT_KEYS = new Set(["content", "structuredContent", "isError", "_meta"]);
@@ -14,13 +15,44 @@ export async function runTool(tool: Tool, call: Call): Promise<Outcome> {
   const parsing = parseWith(tool.input, call.arguments);
   const args = parsing instanceof Promise ? await parsing : parsing;
   if (args.problem !== undefined) return invalidArguments(tool.name, args.problem);
-  const returned = await tool.run(args.value as JsonObject, new Context(call));
-  if (!tool.output) return resultOf(freeResult(returned));
-  const checking = parseOutput(tool.output, returned);
-  const output = checking instanceof Promise ? await checking : checking;
-  if (output.problem !== undefined)
-    throw new TypeError(`The tool ran, but its result breaks its output schema. ${output.problem}`);
-  return resultOf(structuredResult(output.value));
+  return outcomeOf(tool, await tool.run(args.value as JsonObject, new Context(call)));
+}
+
+/**
+ * For a write whose earlier try may have had its effect: runs it only if the tool finds that it had none.
+ * @throws whatever `run` throws.
+ */
+export async function reconcileTool(tool: Tool, call: Call, logger: Logger): Promise<Outcome> {
+  try {
+    const args = await parseWith(tool.input, call.arguments);
+    const finding =
+      args.problem === undefined ? await tool.reconcile?.(args.value as JsonObject, new Context(call)) : undefined;
+    if (finding?.happened === true) return await outcomeOf(tool, finding.result);
+    if (finding?.happened !== false) return STILL_UNKNOWN;
+  } catch (err) {
+    logger.error({ err, tool: tool.name }, `\`${tool.name}\` could not reconcile: ${messageOf(err)}`);
+    return STILL_UNKNOWN;
+  }
+  return runTool(tool, call);
+}
+
+const STILL_UNKNOWN = fault(
+  "outcome_unknown",
+  "The tool cannot tell whether the earlier call took effect. Check first.",
+  {
+    delivery: "unknown",
+  },
+);
+
+function outcomeOf({ output }: Tool, returned: unknown): Outcome | Promise<Outcome> {
+  if (!output) return resultOf(freeResult(returned));
+  const checking = parseOutput(output, returned);
+  return checking instanceof Promise ? checking.then(checkedResult) : checkedResult(checking);
+}
+
+function checkedResult(output: Parse): Outcome {
+  if (output.problem === undefined) return resultOf(structuredResult(output.value));
+  throw new TypeError(`The tool ran, but its result breaks its output schema. ${output.problem}`);
 }
 
 export function invalidArguments(name: string, problem: string): Outcome {

@@ -11,6 +11,7 @@ import { digest } from "../core/digest.js";
 import type { Logger } from "../core/logger.js";
 import type { Service } from "../core/service.js";
 import { Watchers } from "../core/watchers.js";
+import { Ledger } from "../layers/ledger/ledger.js";
 import { listen } from "../listener/listen.js";
 import { closeOnSignals } from "../listener/signals.js";
 import { Breaches } from "../mesh/breaches.js";
@@ -34,6 +35,7 @@ export interface ServeOptions extends Offers, NonNullable<Config["listen"]> {
   readonly state?: string;
   /** Whether the server can do its work, for `/readyz`. It cannot if this returns false or throws. */
   readonly health?: () => unknown;
+  readonly ledger?: Config["ledger"];
   readonly logger?: Logger;
 }
 
@@ -50,21 +52,16 @@ export interface KitServer {
 
 /** @throws TypeError for a definition that cannot be served; ConfigError for a wrong option or a port that is taken. */
 export async function serve(options: ServeOptions): Promise<KitServer> {
-  const {
-    name,
-    version = "0.0.0",
-    stdio = false,
-    host,
-    port,
-    maxBodySize,
-    drain,
-    health,
-    logger = createLogger("info"),
-  } = options;
+  const { name, version = "0.0.0", stdio = false, health, logger = createLogger("info") } = options;
+  const { host, port, maxBodySize, drain } = options;
   if (typeof name !== "string" || name === "") throw new TypeError("A server needs a `name`");
   // stdout now carries MCP, which a tool's `console.log` would corrupt.
   if (stdio) Object.assign(console, new Console(process.stderr));
-  const settings = await loadSettings({ servers: {}, listen: { host, port, maxBodySize, drain } });
+  const settings = await loadSettings({
+    servers: {},
+    listen: { host, port, maxBodySize, drain },
+    ledger: options.ledger ?? {},
+  });
   for (const warning of settings.warnings) logger.warn({}, warning);
 
   const replica: Replica = {
@@ -80,16 +77,28 @@ export async function serve(options: ServeOptions): Promise<KitServer> {
   const local = new LocalServer(runtime);
   local.offer(offers);
 
+  const ledger = new Ledger(runtime, settings.ledger, (_entry, call) => local.canReconcile(call));
   const watchers = new Watchers();
   const service: Service = {
     identity: { name, version },
-    handle: createPipeline({ runtime, catalog: () => catalog, onBreach: new Breaches(logger).add, end: local.handle }),
+    ledger: store.ledger.id,
+    handle: createPipeline({
+      runtime,
+      catalog: () => catalog,
+      ledger,
+      onBreach: new Breaches(logger).add,
+      end: local.handle,
+    }),
     catalog: () => catalog,
     watch: (caller, notify) => watchers.add(caller, notify),
     configure() {},
   };
   const isReady = () => (async () => (await health?.()) !== false)().catch(() => false);
-  const release = () => local.close(settings.listen.drainMs).then(() => store.close());
+  const release = async () => {
+    await local.close(settings.listen.drainMs);
+    await ledger.close();
+    await store.close();
+  };
   const listener = await listen({ service, listen: settings.listen, clock, logger, isReady }, stdio).catch(
     async (error) => {
       await release();
@@ -118,7 +127,7 @@ function catalogOf(offers: Offers, replica: Replica): Catalog {
   const [unusable] = listing.setAside;
   if (unusable) throw new TypeError(`The tool \`${unusable.tool}\` cannot be served: ${unusable.reason}`);
   const effects = new Map(offers.tools?.map(({ name, effect }) => [name, effect]));
-  return buildCatalog([{ replica, listing }], ({ name }) => ({ effect: effects.get(name) }));
+  return buildCatalog([{ replica, listing }], { settingsOf: ({ name }) => ({ effect: effects.get(name) }) });
 }
 
 /** A client starts a stdio server in any folder, which is no place to leave files in. */

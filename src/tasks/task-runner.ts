@@ -27,6 +27,9 @@ const TICK_MS = 1000;
 /** The task itself may be what kills the process. */
 const MAX_RESTARTS = 3;
 
+/** `isRepeat` says that a process which has died may have begun the same task. */
+type Work = (call: Call, isRepeat: boolean) => Promise<TaskEnd>;
+
 /** A task that this process is running. */
 interface Run {
   readonly isRepeatable: boolean;
@@ -43,7 +46,7 @@ interface Run {
  */
 export class TaskRunner {
   readonly #runtime: Runtime;
-  readonly #work: (call: Call) => Promise<TaskEnd>;
+  readonly #work: Work;
   readonly #records: Table<TaskRecord>;
   readonly #leases: Leases;
   readonly #runs = new Map<string, Run>();
@@ -52,7 +55,7 @@ export class TaskRunner {
   #isClosing = false;
   #isClosed = false;
 
-  constructor(runtime: Runtime, work: (call: Call) => Promise<TaskEnd>) {
+  constructor(runtime: Runtime, work: Work) {
     this.#runtime = runtime;
     this.#work = work;
     this.#records = runtime.store.table("tasks");
@@ -75,7 +78,7 @@ export class TaskRunner {
       answers: asObject(call.params.inputResponses),
     };
     await Promise.all([this.#leases.hold(taskId), this.#records.update(taskId, () => ({ value: record }))]);
-    this.#run(taskId, record);
+    this.#run(taskId, record, false);
     return { kind: "task", task: taskView(taskId, record, now), attempts: NO_ATTEMPTS };
   }
 
@@ -108,7 +111,7 @@ export class TaskRunner {
     );
   }
 
-  #run(taskId: string, record: TaskRecord): void {
+  #run(taskId: string, record: TaskRecord, isRepeat: boolean): void {
     const run: Run = { isRepeatable: record.isRepeatable, cancellation: new Cancellation(), waiting: new Map() };
     this.#runs.set(taskId, run);
     const call = createCall({
@@ -127,7 +130,7 @@ export class TaskRunner {
           );
         }),
     });
-    run.done = this.#work(call)
+    run.done = this.#work(call, isRepeat)
       .then(async (end) => {
         if (this.#runs.get(taskId) === run) await this.#finish(taskId, end);
       })
@@ -207,7 +210,7 @@ export class TaskRunner {
     const record = await this.#change(taskId, ({ restarts }) => ({ restarts: restarts + 1 }));
     if (!record?.isRepeatable || record.end) await this.#finish(taskId, INTERRUPTED);
     else if (record.restarts > MAX_RESTARTS) await this.#finish(taskId, GIVEN_UP);
-    else this.#run(taskId, record);
+    else this.#run(taskId, record, true);
   }
 
   #logFailure(error: unknown): void {

@@ -1,13 +1,14 @@
 import { dirname, resolve } from "node:path";
 import type * as z from "zod";
-import { asObject, isObject, type JsonObject } from "../../core/json.js";
-import type { CapabilitySettings, ListenSettings, ServerSettings } from "../../core/settings.js";
+import { asObject, isObject, type JsonObject, mapValues } from "../../core/json.js";
+import type { CapabilitySettings, LedgerSettings, ListenSettings, ServerSettings } from "../../core/settings.js";
 import { didYouMean } from "../../core/wording.js";
+import { capabilitySettingsOf } from "./capability-schema.js";
 import { type Document, readDocument } from "./document.js";
 import { FOREIGN_ROOT_KEYS, SERVERS_KEYS, serverSections } from "./other-clients.js";
 import { Problems } from "./problems.js";
 import { readEntry, readServer } from "./read-server.js";
-import { type Config, configSchema, type listenSchema, type ServerConfig } from "./schema.js";
+import { type Config, configSchema, type ledgerSchema, type listenSchema, type ServerConfig } from "./schema.js";
 import { pathIn } from "./server-settings.js";
 import { Expansion, type VariableScope } from "./variables.js";
 
@@ -17,6 +18,9 @@ export interface Settings {
   readonly servers: readonly ServerSettings[];
   readonly capabilities: Readonly<Record<string, CapabilitySettings>>;
   readonly listen: ListenSettings;
+  readonly ledger: LedgerSettings;
+  /** Where the lock is or would be, unless none is used. */
+  readonly lockFile: string | undefined;
   /** `memory`, or a folder. */
   readonly state: string;
   readonly warnings: readonly string[];
@@ -58,11 +62,14 @@ function settingsOf(document: Document, file: string | undefined): Settings {
   }
   problems.settle();
 
+  const lock = config?.lock ?? (file && "capmesh.lock.json");
   return {
     file,
     servers: [...servers.values()].filter((server) => server !== undefined),
-    capabilities: config?.capabilities ?? {},
+    capabilities: mapValues(config?.capabilities ?? {}, capabilitySettingsOf),
     listen: listenSettingsOf(config?.listen),
+    ledger: ledgerSettingsOf(config?.ledger),
+    lockFile: lock ? pathIn(scope.folder, lock) : undefined,
     state: stateOf(scope.folder, config?.state ?? ".capmesh"),
     warnings: problems.warnings,
     readServer(name, written) {
@@ -81,6 +88,11 @@ export function listenSettingsOf(listen: z.output<typeof listenSchema> = {}): Li
     maxBodyBytes: listen.maxBodySize ?? 16 * 2 ** 20,
     drainMs: listen.drain ?? 30_000,
   };
+}
+
+function ledgerSettingsOf(ledger: z.output<typeof ledgerSchema> = {}): LedgerSettings {
+  const { lease = 10_000, hold = 5 * 60_000, retain = 30 * 24 * 60 * 60_000, grace = 2000 } = ledger;
+  return { leaseMs: lease, holdMs: hold, retainMs: retain, graceMs: grace };
 }
 
 export function stateOf(folder: string, configured: string): string {

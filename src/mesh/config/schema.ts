@@ -1,6 +1,7 @@
 // Every key of the config. capmesh.schema.json is generated from this, with these descriptions.
 import * as z from "zod";
 import type { HeadersOfCaller } from "../../core/settings.js";
+import { capabilitySchema } from "./capability-schema.js";
 import { count, duration, effect, flag, names, size, text } from "./fields.js";
 
 const texts = z.record(z.string(), text.nullable());
@@ -39,6 +40,7 @@ export const serverSchema = z
     cwd: z.string().describe("Where the program runs. Default: the config's folder."),
     url: url.describe("Where the server listens."),
     urls: z.array(url).min(1).describe("Replicas of one server."),
+    dns: flag.describe("Each address of the URL's host is a replica."),
     socket: z.string().describe("A Unix socket to connect to in place of the URL's host."),
     headers: z.union([texts, z.custom<HeadersOfCaller>((value) => typeof value === "function")], {
       error: "Expected header names with their values",
@@ -61,6 +63,9 @@ export const serverSchema = z
     deadline: duration.describe("How long a call may take in all. Default: 30m."),
     concurrency: count(1).describe("Running calls for each replica. Default: 64."),
     queue: count(0).describe("Calls that may wait for each replica. Default: 1024."),
+    attempts: count(1, 100).describe("Tries for one call, counting the first. Default: 3."),
+    breaker: count(1).describe("The faults in a row that open a replica's breaker. Default: 5."),
+    weight: count(0).describe("Its share of calls under the `weighted` strategy. Default: 1."),
     cacheTtl: duration.describe("How long its lists are kept, unless it says. Default: 5m."),
     startTimeout: duration.describe("How long the start waits for it. Default: 10s."),
     maxResultSize: size.describe("Default: 64MiB."),
@@ -70,7 +75,14 @@ export const serverSchema = z
   })
   .partial();
 
-export const capabilitySchema = z.strictObject({ effect, tags: names }).partial();
+export const ledgerSchema = z
+  .strictObject({
+    lease: duration.describe("How long after its process has died a running write becomes unknown. Default: 10s."),
+    hold: duration.describe("How long the same write counts as a duplicate of an unknown one. Default: 5m."),
+    retain: duration.describe("How long the result of a write with a key is kept. Default: 30d."),
+    grace: duration.describe("How long a write with a key goes on after its connection is lost. Default: 2s."),
+  })
+  .partial();
 
 export const listenSchema = z
   .strictObject({
@@ -87,6 +99,10 @@ export const configSchema = z
     defaults: serverSchema.describe("Any server key, for every server."),
     capabilities: z.record(z.string(), capabilitySchema).describe("Settings for capabilities, by name or glob."),
     listen: listenSchema,
+    ledger: ledgerSchema,
+    lock: z
+      .union([z.string().min(1), z.literal(false)])
+      .describe("The lock file. Default: capmesh.lock.json beside the config."),
     state: z.string().min(1).describe("A folder, or `memory`. Default: .capmesh beside the config."),
   })
   .partial();

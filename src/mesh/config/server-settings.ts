@@ -23,6 +23,9 @@ export function policyOf(name: string, entry: ServerEntry): ServerPolicy {
     deadlineMs: entry.deadline ?? 30 * MINUTE_MS,
     concurrency: entry.concurrency ?? 64,
     queue: entry.queue ?? 1024,
+    attempts: entry.attempts ?? 3,
+    breaker: entry.breaker ?? 5,
+    weight: entry.weight ?? 1,
     strictOutput: entry.strictOutput ?? false,
     share: entry.share ?? "caller",
   };
@@ -49,6 +52,7 @@ export function serverSettingsOf(
     problem,
     secrets: [...expansion.secrets].sort((a, b) => b.length - a.length),
     protocol: entry.protocol ?? "auto",
+    dns: entry.dns ?? false,
     required: entry.required ?? false,
     lazy: entry.lazy ?? false,
     idleMs: entry.idle ?? (entry.lazy ? 5 : 30) * MINUTE_MS,

@@ -1,0 +1,104 @@
+import type { Capability, Effect } from "../core/capability.js";
+import type { LeftOut } from "../core/catalog.js";
+import { EMPTY } from "../core/json.js";
+import { type Fault, fault } from "../core/outcome.js";
+import type { CapabilitySettings } from "../core/settings.js";
+import type { ArgumentHistory } from "./argument-history.js";
+import type { SettingsOf } from "./capabilities.js";
+import { breakingChanges, changesOfTerms, summaryOf, termsOf } from "./contracts.js";
+import type { ListedTool } from "./listing.js";
+import { type Lock, placeInPin } from "./lock/lock.js";
+import { plainAlias } from "./names.js";
+import type { Group, Offer } from "./source.js";
+
+/** What the operator has said about capabilities. */
+export interface Rules {
+  readonly settingsOf: SettingsOf;
+  /** The names that the config gives a fallback. */
+  readonly withFallback?: readonly string[];
+  readonly lock?: Lock;
+  readonly history?: ArgumentHistory;
+}
+
+export interface Pool {
+  /** The capability, or the reason why none of its offers is served. */
+  readonly served: Capability | Fault;
+  readonly leftOut: readonly LeftOut[];
+}
+
+const BY_RISK: readonly Effect[] = ["write", "idempotent", "read"];
+
+/** With a lock, the offers that it pins. Without, the first offer and those that can stand in for it. */
+export function poolOf(group: Group<ListedTool>, rules: Rules): Pool {
+  const { name, offers } = group;
+  const pin = rules.lock?.get(name);
+  const reference = (pin && offers.find(({ item }) => placeInPin(pin, item.contract) === 0)) ?? offers[0];
+
+  const objectionTo = ({ item: { contract } }: Offer<ListedTool>): string | undefined => {
+    if (pin)
+      return placeInPin(pin, contract) < 0
+        ? `It differs from the lock. ${summaryOf(changesOfTerms(pin, termsOf(contract)))}`
+        : undefined;
+    if (rules.lock) return "It is not in the lock.";
+    const changes = contract === reference.item.contract ? [] : breakingChanges(reference.item.contract, contract);
+    return changes.length > 0 ? `It cannot stand in for \`${reference.replica.id}\`. ${summaryOf(changes)}` : undefined;
+  };
+
+  const objections = offers.map(objectionTo);
+  const leftOut = offers.flatMap(({ replica }, index) => {
+    const reason = objections[index];
+    return reason === undefined ? [] : [{ capability: name, provider: replica.id, reason }];
+  });
+  const [first, ...others] = offers.filter((_, index) => objections[index] === undefined);
+  if (first) {
+    const lead = objections[offers.indexOf(reference)] === undefined ? reference : first;
+    return { served: capabilityOf({ ...group, offers: [first, ...others] }, lead, rules), leftOut };
+  }
+  const mend = "An operator has to review it and run `capmesh lock`.";
+  return { served: fault("contract_changed", `\`${name}\` is held back. ${objections[0]} ${mend}`), leftOut };
+}
+
+function capabilityOf(
+  { name, alias, namespace, offers }: Group<ListedTool>,
+  lead: Offer<ListedTool>,
+  rules: Rules,
+): Capability {
+  const settings = rules.settingsOf({ name, alias });
+  const pinned = rules.lock?.get(name)?.effect;
+  const effects = offers.map(({ replica, item }) => replica.server.effect ?? pinned ?? item.contract.effect);
+  const tags = offers.flatMap(({ replica, item }) => [...replica.server.tags, ...item.contract.tags]);
+  const { contract } = lead.item;
+  return {
+    ...contract,
+    kind: "tool",
+    name,
+    alias,
+    namespace,
+    effect: settings.effect ?? BY_RISK.find((effect) => effects.includes(effect)) ?? "write",
+    tags: [...new Set([...tags, ...(settings.tags ?? [])])],
+    providers: offers.map(({ replica, item }) => ({ replica, name: item.listedAs, contract: item.contract })),
+    settings,
+    removedArguments: rules.history?.removedFrom(namespace, name, contract.inputSchema) ?? [],
+  };
+}
+
+/** A capability whose servers have not been up since the start. It is not listed, but its fallback can be called. */
+export function unprovided(name: string, settings: CapabilitySettings, lock: Lock | undefined): Capability {
+  const pin = lock?.get(name);
+  return {
+    description: "",
+    inputSchema: pin?.inputSchema ?? EMPTY,
+    outputSchema: undefined,
+    definition: EMPTY,
+    mirrored: [],
+    kind: "tool",
+    name,
+    alias: plainAlias(name),
+    namespace: "",
+    effect: settings.effect ?? pin?.effect ?? "write",
+    tags: settings.tags ?? [],
+    providers: [],
+    settings,
+    removedArguments: [],
+  };
+}
