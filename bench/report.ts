@@ -19,6 +19,7 @@ export const HEADER = [row(COLUMNS.map(([title]) => title)), row(COLUMNS.map(([,
 export const LEGEND = [
   "Each figure is the median of the rounds, ± half their range.",
   "Ratio: capmesh's calls per CPU-second over those of that row's contender.",
+  "The goals are set for the default callers, payload and upstream.",
 ];
 
 export function rowOf(face: string, era: string, summary: Summary): string {
