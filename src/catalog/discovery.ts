@@ -1,19 +1,17 @@
 import { createCall } from "../core/call.js";
 import type { Caller } from "../core/caller.js";
 import { Cancellation } from "../core/cancellation.js";
-import { LIST_NAMES, LISTS, type ListName } from "../core/catalog.js";
-import { backoffMs, type Clock, sleep, type Timer, within } from "../core/clock.js";
+import type { ListName } from "../core/catalog.js";
+import { backoffMs, type Clock, sleep, type Timer } from "../core/clock.js";
 import type { Connection } from "../core/connection.js";
-import { deferred } from "../core/deferred.js";
-import { asObject, asString, type JsonObject } from "../core/json.js";
-import { type Fault, fault } from "../core/outcome.js";
+import { type Deferred, deferred } from "../core/deferred.js";
+import type { JsonObject } from "../core/json.js";
+import type { Fault } from "../core/outcome.js";
 import type { ServerSettings } from "../core/settings.js";
-import { fetchList } from "./fetch-list.js";
+import { fetchOffer } from "./fetch-offer.js";
 import { changedLists, type Listing, NO_LISTS, type Offered, prepareListing } from "./listing.js";
 
 const SHORTEST_TTL_MS = 100;
-/** How long the tools wait for the other lists, so that a slow list of resources does not hold them back. */
-const OTHER_LISTS_MS = 1000;
 /** Listings in a row that may be dropped as outdated. After that a server that changes without end is paced. */
 const MAX_OUTDATED = 3;
 const PACE_MS = 100;
@@ -23,7 +21,8 @@ const STABLE_MS = 10_000;
 export interface DiscoveryOptions {
   readonly connection: Connection;
   readonly server: ServerSettings;
-  readonly caller: Caller;
+  /** The same identity each time, with its newest credentials. */
+  caller(): Caller;
   readonly clientCapabilities: Readonly<JsonObject>;
   /** Whether it lists again by itself, after a failure or the cache time. If not, its owner asks when `isDue`. */
   readonly inBackground: boolean;
@@ -40,9 +39,11 @@ export class Discovery {
   cause: Fault | undefined;
   readonly #options: DiscoveryOptions;
   readonly #stopped = new Cancellation();
-  /** Settles after the next listing to begin. */
-  #next = deferred();
-  #isWanted = false;
+  /** Shared by all who have asked for a listing that has not begun. */
+  #request: Deferred<void> | undefined;
+  readonly #taken: Deferred<void>[] = [];
+  /** A loss during a listing, which may have had all its answers by then. */
+  #lostMeanwhile: Fault | undefined;
   #isRunning = false;
   #failures = 0;
   #failedAt = 0;
@@ -59,8 +60,8 @@ export class Discovery {
 
   /** Resolves once the server has been listed, or has failed, after this moment. */
   refresh(): Promise<void> {
-    const { promise } = this.#next;
-    this.#isWanted = true;
+    this.#request ??= deferred();
+    const { promise } = this.#request;
     if (!this.#isRunning) void this.#run();
     return promise;
   }
@@ -71,7 +72,8 @@ export class Discovery {
   }
 
   lost(cause: Fault): void {
-    if (!this.#isRunning && !this.cause) this.#fail(cause);
+    if (this.#isRunning) this.#lostMeanwhile = cause;
+    else if (!this.cause && !this.#stopped.cancelled) this.#fail(cause);
   }
 
   stop(): void {
@@ -79,83 +81,75 @@ export class Discovery {
     this.#timer?.cancel();
   }
 
+  get #isWanted(): boolean {
+    return this.#request !== undefined;
+  }
+
   async #run(): Promise<void> {
     this.#isRunning = true;
-    for (let round = 1; this.#isWanted && !this.#stopped.cancelled; round++) {
+    let cause: Fault | undefined;
+    for (let round = 1; this.#isWanted && !cause && !this.#stopped.cancelled; round++) {
       if (round > MAX_OUTDATED + 1) await sleep(this.#options.clock, PACE_MS, this.#stopped);
-      const cause = await this.#list(round <= MAX_OUTDATED);
-      if (cause && !this.#stopped.cancelled) this.#fail(cause);
+      cause = await this.#list(round <= MAX_OUTDATED);
     }
     this.#isRunning = false;
-    this.#next.resolve();
-    this.#next = deferred();
+    this.#takeRequests();
+    this.#answerRequests();
+    cause ??= this.#lostMeanwhile;
+    if (cause && !this.#stopped.cancelled) this.#fail(cause);
   }
 
   async #list(mayDrop: boolean): Promise<Fault | undefined> {
     const { connection, server, caller, clientCapabilities, clock } = this.#options;
-    const hello = await connection.handle(
-      createCall({ method: "server/discover", caller, cancellation: this.#stopped }),
-    );
-    // Only now: opening the session asks for a listing too, and this is it.
-    this.#isWanted = false;
+    const asker = { caller: caller(), cancellation: this.#stopped, clientCapabilities };
+    const hello = await connection.handle(createCall({ ...asker, method: "server/discover" }));
     if (hello.kind !== "result") return hello as Fault;
-    const waiting = this.#next;
-    this.#next = deferred();
+    // Only now: opening the session asks for a listing too, and this is it.
+    this.#takeRequests();
+    this.#lostMeanwhile = undefined;
 
-    const cancellation = new Cancellation();
-    const cancel = () => cancellation.cancel();
-    const timer = clock.after(Math.max(server.timeoutMs, server.startTimeoutMs), cancel);
-    this.#stopped.on(cancel);
-    const features = asObject(hello.result.capabilities);
-    const lists = { ...(this.listing?.lists ?? NO_LISTS) };
-    let ttlMs = Number.POSITIVE_INFINITY;
-    const fetch = async (list: ListName) => {
-      // Some servers have tools and forget to say so.
-      const isOffered = list === "tools" || features[LISTS[list].feature];
-      const fetched = isOffered
-        ? await fetchList(connection.handle, list, { caller, cancellation, clientCapabilities })
-        : undefined;
-      if (fetched?.kind === "fault") return fetched;
-      lists[list] = fetched?.entries ?? [];
-      ttlMs = Math.min(ttlMs, fetched?.ttlMs ?? ttlMs);
-      return undefined;
+    const accept = (offered: Offered) => {
+      this.#publish(offered);
+      this.#answerRequests();
     };
-    const publish = () =>
-      this.#publish({
-        lists: { ...lists },
-        instructions: asString(hello.result.instructions),
-        hasResources: Boolean(features.resources),
-      });
+    const previous = this.listing?.lists ?? NO_LISTS;
+    const offer = await fetchOffer({
+      connection,
+      server,
+      asker,
+      greeting: hello.result,
+      previous,
+      clock,
+      early: accept,
+    });
+    if (offer.kind === "fault") return offer;
+    // The lists changed while they were fetched, so the next round has newer ones.
+    if (this.#isWanted && mayDrop) return undefined;
+    const ttlMs = Math.max(SHORTEST_TTL_MS, Number.isFinite(offer.ttlMs) ? offer.ttlMs : server.cacheTtlMs);
+    this.#schedule(ttlMs * (1 + clock.random() / 10));
+    accept(offer.offered);
+    return undefined;
+  }
 
-    const [tools, ...others] = LIST_NAMES.map(fetch);
-    const cause = await tools;
-    const isOutdated = () => this.#isWanted && mayDrop;
-    if (!cause && !(await within(clock, OTHER_LISTS_MS, Promise.all(others)))) {
-      publish();
-      waiting.resolve();
-      await Promise.all(others);
-    }
-    timer.cancel();
-    this.#stopped.off(cancel);
-    cancel();
-    if (cause || isOutdated()) void this.#next.promise.then(waiting.resolve);
-    else {
-      publish();
-      this.#schedule(
-        Math.max(SHORTEST_TTL_MS, Number.isFinite(ttlMs) ? ttlMs : server.cacheTtlMs) * (1 + clock.random() / 10),
-      );
-      waiting.resolve();
-    }
-    if (cause?.code === "cancelled")
-      return fault("timeout", "The server did not list its tools in time.", { step: "contract" });
-    return cause && { ...cause, step: cause.step ?? (cause.delivery === "answered" ? "contract" : undefined) };
+  /** Whoever has asked so far is served by the listing that begins now. */
+  #takeRequests(): void {
+    if (this.#request) this.#taken.push(this.#request);
+    this.#request = undefined;
+  }
+
+  #answerRequests(): void {
+    for (const request of this.#taken.splice(0)) request.resolve();
   }
 
   #publish(offered: Offered): void {
     if (this.#stopped.cancelled) return;
     const before = this.listing;
     const lists = changedLists(before?.lists ?? NO_LISTS, offered.lists);
-    const isSame = before && lists.length === 0 && before.instructions === offered.instructions;
+    const isSame =
+      before &&
+      lists.length === 0 &&
+      before.instructions === offered.instructions &&
+      before.hasResources === offered.hasResources;
     if (isSame && !this.cause) return;
     if (!isSame) this.listing = prepareListing(offered, this.#options.server);
     this.cause = undefined;
@@ -180,7 +174,7 @@ export class Discovery {
     this.#timer?.cancel();
     if (!inBackground || this.#stopped.cancelled) return;
     this.#timer = clock.later(delayMs, () => {
-      const isAsleep = server.lazy && this.listing !== undefined && !connection.isOpen(caller);
+      const isAsleep = server.lazy && this.listing !== undefined && !connection.isOpen(caller());
       if (!isAsleep) void this.refresh();
     });
   }

@@ -6,6 +6,8 @@ import { MAX_LIST_PAGES } from "../core/limits.js";
 import { type Fault, fault } from "../core/outcome.js";
 import { METHOD_NOT_FOUND } from "../wire/json-rpc.js";
 
+export type Asker = Pick<Call, "caller" | "cancellation" | "clientCapabilities">;
+
 export interface Fetched {
   readonly kind: "list";
   readonly entries: readonly JsonObject[];
@@ -14,11 +16,7 @@ export interface Fetched {
 }
 
 /** Every page of one list. A server that lacks the method has an empty list. */
-export async function fetchList(
-  handle: Handler,
-  list: ListName,
-  asker: Pick<Call, "caller" | "cancellation" | "clientCapabilities">,
-): Promise<Fetched | Fault> {
+export async function fetchList(handle: Handler, list: ListName, asker: Asker): Promise<Fetched | Fault> {
   const { method } = LISTS[list];
   const pages: JsonObject[][] = [];
   const cursors = new Set<string>();
@@ -26,6 +24,8 @@ export async function fetchList(
   for (let cursor: string | undefined; pages.length < MAX_LIST_PAGES; ) {
     const outcome = await handle(createCall({ ...asker, method, params: { cursor } }));
     if (outcome.kind === "fault" && outcome.error?.code === METHOD_NOT_FOUND) break;
+    // An empty cursor is valid, but some servers mean "no more" by it, and refuse to take it back.
+    if (outcome.kind === "fault" && outcome.error && cursor === "") break;
     if (outcome.kind === "fault") return outcome;
     if (outcome.kind !== "result") return fault("upstream_error", `The server did not answer ${method} with a list.`);
 

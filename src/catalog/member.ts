@@ -45,17 +45,20 @@ export class Member {
     this.#remembered = store.table("listings");
     this.#key = digest(endpoint);
     this.connection = context.connect(id, server, endpoint, {
-      opened: (caller) => void this.#discoveryFor(caller, false)?.refresh(),
+      opened: (caller) => this.#opened(caller),
       lost: (caller, cause) => this.#discoveryFor(caller, false)?.lost(cause),
       notified: (caller, notification) => {
         if (notification.method.endsWith("/list_changed")) void this.#discoveryFor(caller, true)?.refresh();
         else context.notified(caller, notification);
       },
     });
-    this.discovery = this.discover(LOCAL, (lists) => {
-      this.#report();
-      context.changed(this, lists);
-    });
+    this.discovery = this.discover(
+      () => LOCAL,
+      (lists) => {
+        this.#report();
+        context.changed(this, lists);
+      },
+    );
     this.started = within(clock, server.startTimeoutMs, this.#start()).then(() => {
       if (this.discovery.listing || this.discovery.cause || this.#isStopped) return;
       logger.warn(
@@ -65,10 +68,10 @@ export class Member {
     });
   }
 
-  discover(caller: Caller, changed: (lists: readonly ListName[]) => void): Discovery {
+  discover(caller: () => Caller, changed: (lists: readonly ListName[]) => void): Discovery {
     const { runtime, clientCapabilities } = this.#context;
     const { connection, server } = this;
-    const inBackground = caller === LOCAL;
+    const inBackground = caller().id === LOCAL.id;
     return new Discovery({
       connection,
       server,
@@ -87,10 +90,21 @@ export class Member {
   }
 
   async #start(): Promise<void> {
-    const offered = this.server.lazy && (await this.#remembered.get(this.#key));
-    if (offered) return this.discovery.restore(offered);
+    // A store that cannot be read only means that the server is asked.
+    const offered = this.server.lazy && (await this.#remembered.get(this.#key).catch(() => undefined));
+    if (offered) this.discovery.restore(offered);
+    else await this.#listAndRelease();
+  }
+
+  async #listAndRelease(): Promise<void> {
     await this.discovery.refresh();
     if (this.server.lazy) this.connection.release(LOCAL);
+  }
+
+  #opened(caller: Caller): void {
+    void this.#discoveryFor(caller, false)?.refresh();
+    // A lazy server that only other callers wake would otherwise be listed from memory for ever.
+    if (this.server.lazy && caller.id !== LOCAL.id && this.discovery.isDue) void this.#listAndRelease();
   }
 
   #discoveryFor(caller: Caller, create: boolean): Discovery | undefined {

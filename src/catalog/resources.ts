@@ -18,7 +18,7 @@ export class ResourceIndex {
   readonly resources: JsonObject[];
   readonly resourceTemplates: JsonObject[];
   readonly #listed = new Map<string, Owners>();
-  readonly #templates: { matches: (uri: string) => unknown; owners: Owners }[] = [];
+  readonly #templates = new Map<string, { matches: (uri: string) => unknown; owners: Owners }>();
   readonly #schemes = new Map<string, Owners>();
   readonly #all: Owners = new Map();
 
@@ -28,9 +28,8 @@ export class ResourceIndex {
       for (const { uri } of listing.lists.resources) this.#claim(asString(uri), replica);
       for (const { uriTemplate } of listing.lists.resourceTemplates) {
         const template = asString(uriTemplate);
-        const isNew = template !== undefined && !this.#listed.has(template);
         const owners = this.#claim(template, replica);
-        if (isNew && owners) this.#templates.push({ matches: uriMatcher(template), owners });
+        if (template !== undefined && owners) this.#templates.set(template, { matches: uriMatcher(template), owners });
       }
     }
     this.resources = this.#shown(sources, "resources", "uri");
@@ -63,14 +62,14 @@ export class ResourceIndex {
     if (uri === undefined) return undefined;
     addOwner(this.#all, replica);
     addOwner(ownersAt(this.#schemes, schemeOf(uri)), replica);
-    return addOwner(ownersAt(this.#listed, uri), replica);
+    return addOwner(ownersAt(this.#listed, shapeOf(uri)), replica);
   }
 
   #matching(uri: string): Owners | undefined {
-    const listed = this.#listed.get(uri);
+    const listed = this.#listed.get(shapeOf(uri));
     if (listed) return listed;
     const owners: Owners = new Map();
-    for (const template of this.#templates) {
+    for (const template of this.#templates.values()) {
       if (!template.matches(uri)) continue;
       for (const replicas of template.owners.values()) for (const replica of replicas) addOwner(owners, replica);
     }
@@ -109,6 +108,11 @@ function ownersAt(map: Map<string, Owners>, key: string): Owners {
 function addOwner(owners: Owners, replica: Replica): Owners {
   const { namespace } = replica.server;
   return owners.set(namespace, (owners.get(namespace) ?? new Set<Replica>()).add(replica));
+}
+
+/** Templates that differ only in the names of their variables claim the same URIs. */
+function shapeOf(uri: string): string {
+  return uri.replace(/\{([+#./]?)\w[^{}]*\}/g, "{$1}");
 }
 
 function schemeOf(uri: string): string {

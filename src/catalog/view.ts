@@ -12,11 +12,11 @@ export class View {
   readonly #own = new Map<Member, Discovery>();
   readonly #changed: (lists: readonly ListName[]) => void;
   readonly #clock: Clock;
-  /** Discoveries read it through this object, so that they always use the caller's newest credentials. */
-  readonly #caller: Caller;
+  /** As it last came, with its newest credentials. */
+  #caller: Caller;
 
   constructor(caller: Caller, clock: Clock, changed: (lists: readonly ListName[]) => void) {
-    this.#caller = { ...caller };
+    this.#caller = caller;
     this.#clock = clock;
     this.#changed = changed;
   }
@@ -29,10 +29,13 @@ export class View {
 
   own(member: Member, create: boolean): Discovery | undefined {
     if (create && !this.#own.has(member)) {
-      const discovery = member.discover(this.#caller, (lists) => {
-        this.catalog = undefined;
-        this.#changed(lists);
-      });
+      const discovery = member.discover(
+        () => this.#caller,
+        (lists) => {
+          this.catalog = undefined;
+          this.#changed(lists);
+        },
+      );
       this.#own.set(member, discovery);
       this.catalog = undefined;
     }
@@ -41,10 +44,15 @@ export class View {
 
   /** Lists what is due. Nothing is listed for a caller who is away. */
   visit(caller: Caller, personal: readonly Member[]): void {
-    Object.assign(this.#caller, caller);
+    this.#caller = caller;
     for (const member of personal) this.own(member, true);
     for (const [member, discovery] of this.#own) {
       if (!discovery.isDue) continue;
+      if (!member.connection.personal && !member.connection.isOpen(caller)) {
+        // What was particular to the caller's session has ended with it, and a listing is no reason to start another.
+        this.forget(member);
+        continue;
+      }
       const listed = discovery.refresh();
       // A server that was silent the last time holds up nobody again.
       const isWorthWaiting = !discovery.listing && (discovery.cause?.step ?? "login") === "login";
@@ -53,12 +61,14 @@ export class View {
   }
 
   refresh(): Promise<unknown> {
-    return Promise.all([...this.#own.values()].map((discovery) => discovery.refresh()));
+    return Promise.all(
+      [...this.#own].map(([{ server }, discovery]) => within(this.#clock, server.startTimeoutMs, discovery.refresh())),
+    );
   }
 
   forget(member: Member): void {
     this.#own.get(member)?.stop();
-    this.#own.delete(member);
+    if (this.#own.delete(member)) this.catalog = undefined;
   }
 
   stop(): void {

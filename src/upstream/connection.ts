@@ -72,7 +72,8 @@ export class ServerConnection implements Connection {
   }
 
   readonly handle = async (call: Call): Promise<Outcome> => {
-    const line = this.#lines.get(this.#ownerOf(call.caller).id) ?? this.#newLine(this.#ownerOf(call.caller));
+    const owner = this.#ownerOf(call.caller);
+    const line = this.#lines.get(owner.id) ?? this.#newLine(owner);
     const outcome = line instanceof Line ? await line.handle(call) : line;
     return outcome.kind === "fault" ? redacted(outcome, this.server.secrets) : outcome;
   };
@@ -95,6 +96,7 @@ export class ServerConnection implements Connection {
     this.#sweeper?.cancel();
     for (const [id, line] of this.#lines) this.#drop(id, line);
     await Promise.all(this.#closingLines);
+    await this.#dialer.drained();
     await this.#transport?.close();
   }
 
@@ -143,6 +145,7 @@ export class ServerConnection implements Connection {
       this.#loading ??= openTransport(server, endpoint, this.#output, this.#runtime);
       const transport = await this.#loading;
       this.#transport = transport;
+      if (cancellation.cancelled) return CLOSED;
       const channels = { standard: transport.channel(owner), sse: transport.sseChannel?.(owner) };
       const clientCapabilities = declaredCapabilities(server, answerable);
       const greeting = await this.#dialer.dial(channels, { caller: owner(), cancellation, clientCapabilities });

@@ -1,5 +1,7 @@
 import bytes from "bytes";
-import { type Fault, type FaultDetails, fault } from "../core/outcome.js";
+import { isObject, mapValues } from "../core/json.js";
+import type { RpcError } from "../core/messages.js";
+import { type Fault, type FaultDetails, fault, type Outcome } from "../core/outcome.js";
 
 /** The server could not be reached, or fell silent on the way. */
 export function unreachable(message: string, details?: FaultDetails): Fault {
@@ -13,17 +15,34 @@ export function replyTooLarge(maxBytes: number): Fault {
   return fault("too_large", message, { delivery: "answered" });
 }
 
-/** The server refused the request because it does not know the session. A new handshake mends that. */
-export function isSessionLost(cause: Fault): boolean {
-  return cause.step === "handshake" && cause.delivery === "unsent";
+/** The server refused the request as it does when it does not know the session. A new handshake mends that. */
+export function isSessionLost(outcome: Outcome): boolean {
+  return outcome.kind === "fault" && outcome.step === "handshake" && outcome.delivery === "unsent";
+}
+
+/** The request failed on the way to the server, which says more about the server than about the request. */
+export function isOutOfReach({ delivery, step, status }: Fault): boolean {
+  return delivery === "unsent" && step !== undefined && status === undefined;
 }
 
 /** Keeps the values of variables out of a fault, where a URL, a command or the server itself repeated one. */
 export function redacted(cause: Fault, secrets: readonly string[]): Fault {
   if (secrets.length === 0) return cause;
-  return { ...cause, message: redact(cause.message, secrets), detail: cause.detail && redact(cause.detail, secrets) };
+  const { message, detail, error } = cause;
+  return {
+    ...cause,
+    message: redact(message, secrets),
+    detail: detail && redact(detail, secrets),
+    error: error && (redactedJson(error, secrets) as RpcError),
+  };
 }
 
 export function redact(text: string, secrets: readonly string[]): string {
   return secrets.reduce((rest, secret) => rest.replaceAll(secret, "***"), text);
+}
+
+function redactedJson(value: unknown, secrets: readonly string[]): unknown {
+  if (typeof value === "string") return redact(value, secrets);
+  if (Array.isArray(value)) return value.map((item) => redactedJson(item, secrets));
+  return isObject(value) ? mapValues(value, (item) => redactedJson(item, secrets)) : value;
 }

@@ -1,11 +1,11 @@
-import type { Call } from "../core/call.js";
+import { type Call, createCall } from "../core/call.js";
 import type { Caller } from "../core/caller.js";
 import { Cancellation } from "../core/cancellation.js";
 import { backoffMs, type Clock, type Timer } from "../core/clock.js";
 import type { ConnectionEvents } from "../core/connection.js";
 import { cancelled, type Fault, type Outcome, resultOf } from "../core/outcome.js";
 import type { ServerSettings } from "../core/settings.js";
-import { CLOSED, isSessionLost, unreachable } from "./faults.js";
+import { CLOSED, isOutOfReach, isSessionLost, unreachable } from "./faults.js";
 import type { Greeting } from "./mcp/handshake.js";
 import { startLegacySession } from "./mcp/legacy-session.js";
 import { startModernSession } from "./mcp/modern-session.js";
@@ -57,9 +57,8 @@ export class Line {
       const session = this.session ?? (await call.cancellation.race(this.#open())) ?? cancelled("unsent");
       outcome = "kind" in session ? session : await this.#send(session, call);
       if (outcome.kind !== "fault" || "kind" in session) break;
-      if (outcome.delivery === "unsent" && outcome.step && !outcome.status)
-        this.#context.events.lost(this.#owner, outcome);
-      if (!isSessionLost(outcome)) break;
+      if (isOutOfReach(outcome)) this.#context.events.lost(this.#owner, outcome);
+      if (!(await this.#isForgotten(session, call, outcome))) break;
       this.#retire(session);
       if (isResend) break;
     }
@@ -90,8 +89,20 @@ export class Line {
     }
   }
 
+  /**
+   * A 400 may be about the session or about this one request, and a session that holds state is not given up on a
+   * guess: a ping tells them apart. A 404 needs none, unless it is for a list, which the server may simply lack.
+   */
+  async #isForgotten(session: Session, call: Call, refusal: Fault): Promise<boolean> {
+    if (!isSessionLost(refusal)) return false;
+    if (session !== this.session || (refusal.status === 404 && call.target)) return true;
+    const { caller, cancellation } = call;
+    return isSessionLost(await session.ping(createCall({ method: "ping", caller, cancellation })));
+  }
+
   /** Calls that arrive together share one handshake. */
   #open(): Promise<Session | Fault> {
+    if (this.#closing.cancelled) return Promise.resolve(CLOSED);
     this.#opening ??= this.#track(this.#handshake()).finally(() => {
       this.#opening = undefined;
     });
@@ -111,8 +122,7 @@ export class Line {
     if (greeting.kind === "fault") {
       const silence = unreachable(`The server did not answer the handshake within ${limitMs / 1000} s.`);
       const cause = this.#closing.cancelled ? CLOSED : giveUp.cancelled ? silence : greeting;
-      // However far the handshake got, no call was sent.
-      return { ...cause, delivery: "unsent", step: cause.step ?? "handshake" };
+      return this.#failed(cause);
     }
 
     let session: Session | undefined;
@@ -121,7 +131,7 @@ export class Line {
     const cause = this.#closing.cancelled ? CLOSED : greeting.peer.endedBy;
     if (cause) {
       this.#retire(session);
-      return { ...cause, delivery: "unsent" };
+      return this.#failed(cause);
     }
     this.session = session;
     this.#subscriptions.renew(session, this.#owner);
@@ -129,8 +139,16 @@ export class Line {
     return session;
   }
 
+  /** However far the handshake got, no call was sent. */
+  #failed(cause: Fault): Fault {
+    const failure: Fault = { ...cause, delivery: "unsent", step: cause.step ?? "handshake" };
+    if (!this.#closing.cancelled) this.#context.events.lost(this.#owner, failure);
+    return failure;
+  }
+
   #sessionContext(started: () => Session | undefined): SessionContext {
     const { clock, server, events } = this.#context;
+    const isCurrent = () => this.session !== undefined && this.session === started();
     return {
       server,
       clock,
@@ -141,20 +159,25 @@ export class Line {
         else if (!this.#isMixed || notification.method.endsWith("/list_changed"))
           events.notified(this.#owner, notification);
       },
-      reachable: (cause) => (cause ? events.lost(this.#owner, cause) : events.opened(this.#owner)),
+      reachable: (cause) => {
+        if (!isCurrent()) return;
+        if (cause) events.lost(this.#owner, cause);
+        else events.opened(this.#owner);
+      },
       ended: (cause) => {
-        const session = started();
-        if (session === undefined || session !== this.session) return;
-        this.#retire(session);
+        if (!isCurrent()) return;
+        this.#retire(this.session as Session);
         events.lost(this.#owner, cause);
-        this.#reopenForSubscribers(1);
       },
     };
   }
 
   /** Calls that are still open on the session get their own replies first, unless the whole line is closing. */
   #retire(session: Session): void {
-    if (this.session === session) this.session = undefined;
+    if (this.session === session) {
+      this.session = undefined;
+      this.#reopenForSubscribers(1);
+    }
     const { peer } = session.greeting;
     session.quiet();
     void this.#track(this.#closing.race(peer.drained()).then(() => peer.close()));
@@ -165,7 +188,8 @@ export class Line {
     if (this.#subscriptions.isEmpty || this.#closing.cancelled) return;
     this.#reopen?.cancel();
     this.#reopen = clock.later(backoffMs(clock, failures, 500, 30_000), async () => {
-      if (!this.session && "kind" in (await this.#open())) this.#reopenForSubscribers(failures + 1);
+      if (this.session || this.#subscriptions.isEmpty) return;
+      if ("kind" in (await this.#open())) this.#reopenForSubscribers(failures + 1);
     });
   }
 

@@ -15,6 +15,7 @@ export interface LineEvents {
  * line, and also breaks at U+2028, which JSON allows inside a string.
  */
 export function splitLines(maxBytes: number, events: LineEvents): (chunk: Buffer) => void {
+  const edgeBytes = Math.min(EDGE_BYTES, maxBytes);
   let parts: Buffer[] = [];
   let length = 0;
   let head: string | undefined;
@@ -24,8 +25,8 @@ export function splitLines(maxBytes: number, events: LineEvents): (chunk: Buffer
     length += part.length;
     if (length <= maxBytes) return;
     const kept = Buffer.concat(parts);
-    head ??= kept.toString("utf8", 0, EDGE_BYTES);
-    parts = [Buffer.from(kept.subarray(-EDGE_BYTES))];
+    head ??= kept.toString("utf8", 0, edgeBytes);
+    parts = [Buffer.from(kept.subarray(-edgeBytes))];
   };
 
   const finishKept = () => {

@@ -3,6 +3,9 @@ import { createBrotliDecompress, createUnzip } from "node:zlib";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import type { ReceivedHeaders } from "../../wire/mcp/headers.js";
 
+/** Room for the line that the parser is in the middle of, so that where a chunk ends does not decide what fits. */
+const FIELD_CHARS = 1024;
+
 export interface BodyEvents {
   /** One event of a stream. Any other body comes whole, as one event with only `data`. */
   event(event: EventSourceMessage): void;
@@ -43,6 +46,7 @@ function readWhole(maxBytes: number, events: BodyEvents): BoundedReader {
   let length = 0;
   return {
     write(chunk) {
+      if (length > maxBytes) return false;
       length += chunk.length;
       if (length <= maxBytes) chunks.push(chunk);
       else events.tooLarge();
@@ -60,21 +64,29 @@ function readWhole(maxBytes: number, events: BodyEvents): BoundedReader {
 function readEvents(maxBytes: number, events: BodyEvents): BoundedReader {
   const decoder = new StringDecoder();
   let fits = true;
+  let lastChar = "";
   const overflow = () => {
+    if (fits) events.tooLarge();
     fits = false;
-    events.tooLarge();
   };
   const parser = createParser({
-    maxBufferSize: maxBytes,
-    onEvent: (event) => (event.data.length > maxBytes ? overflow() : events.event(event)),
-    onRetry: (delayMs) => events.retry(delayMs),
+    maxBufferSize: maxBytes + FIELD_CHARS,
+    onEvent: (event) => (fits && Buffer.byteLength(event.data) <= maxBytes ? events.event(event) : overflow()),
+    onRetry: (delayMs) => fits && events.retry(delayMs),
     onError: (error) => error.type === "max-buffer-size-exceeded" && overflow(),
   });
   return {
     write(chunk) {
-      if (fits) parser.feed(decoder.write(chunk));
+      const text = decoder.write(chunk);
+      if (!fits || text === "") return fits;
+      parser.feed(lastChar === "" ? text.replace(/^\uFEFF/, "") : text);
+      lastChar = text.slice(-1);
       return fits;
     },
-    end: () => fits && events.end(),
+    end() {
+      // The parser holds back a final CR, in case an LF follows.
+      if (fits && lastChar === "\r") parser.feed("\n");
+      if (fits) events.end();
+    },
   };
 }

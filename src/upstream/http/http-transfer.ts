@@ -132,7 +132,9 @@ export class HttpTransfer implements Transfer, Dispatcher.DispatchHandler, BodyE
   }
 
   tooLarge(): void {
-    this.#fail(replyTooLarge(this.#target.maxResultBytes));
+    const { origin, maxResultBytes } = this.#target;
+    const refusal = this.#refusal;
+    this.#fail(refusal ? statusFault(origin, refusal.status, refusal.headers, "") : replyTooLarge(maxResultBytes));
   }
 
   corrupt(error: Error): void {

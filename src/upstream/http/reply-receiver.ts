@@ -8,6 +8,7 @@ import type { ReceivedHeaders } from "../../wire/mcp/headers.js";
 import { isModernError } from "../../wire/mcp/protocol.js";
 import type { ChannelEvents, Exchange, Transfer } from "../channel.js";
 import { unreachable } from "../faults.js";
+import { readServerMessage } from "../server-message.js";
 import { isEventStream } from "./body-reader.js";
 import type { Receiver } from "./http-transfer.js";
 
@@ -21,7 +22,7 @@ export interface ReplySource {
   readonly clock: Clock;
   /** Takes the headers of the reply to `initialize`. */
   initialized(headers: ReceivedHeaders): void;
-  openStream(caller: Caller, lastEventId: string, receiver: Receiver): Transfer;
+  openStream(caller: Caller, lastEventId: string | undefined, receiver: Receiver): Transfer;
 }
 
 /** Reads what comes back for one POST, and resumes a legacy stream that ends before the reply. */
@@ -49,8 +50,8 @@ export class ReplyReceiver implements Receiver {
   onEvent({ id, data }: EventSourceMessage): void {
     const exchange = this.#exchange;
     if (id !== undefined && id !== this.#lastEventId) [this.#lastEventId, this.#resumes] = [id, 0];
-    if (data === "" || exchange.settled) return;
-    const message = readMessage(data);
+    const message = exchange.settled ? undefined : readServerMessage(data);
+    if (message === undefined) return;
     if (message.kind === "invalid") this.#unreadable = message;
     this.#source.events.message(message, exchange);
     if (this.#isStream && exchange.settled) {
@@ -73,13 +74,13 @@ export class ReplyReceiver implements Receiver {
   onFailure(cause: Fault, body?: string): void {
     const exchange = this.#exchange;
     if (exchange.settled) return;
-    // Whatever became of the GET that resumes it, the request itself did arrive.
-    if (this.#isResumed) {
-      exchange.fail({ ...cause, delivery: cause.code === "too_large" ? "answered" : "unknown", step: undefined });
-      return;
-    }
     const isBroken = cause.delivery === "unknown" && cause.status === undefined;
     if (isBroken && this.#resume(Math.min(this.#retryMs, LINGER_MS))) return;
+    // Whatever became of the GET that resumes it, the request itself did arrive.
+    if (this.#isResumed) {
+      exchange.fail({ ...cause, delivery: cause.delivery === "answered" ? "answered" : "unknown", step: undefined });
+      return;
+    }
     const message = body && cause.step === "handshake" ? readMessage(body) : undefined;
     if (message?.kind === "response" && isAboutRequest(message.answer.error, message.id === exchange.id)) {
       this.#source.events.message({ ...message, id: exchange.id }, exchange);

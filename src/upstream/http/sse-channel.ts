@@ -1,8 +1,8 @@
 import { deferred } from "../../core/deferred.js";
 import type { Fault } from "../../core/outcome.js";
-import { readMessage } from "../../wire/json-rpc.js";
 import type { Channel, ChannelEvents } from "../channel.js";
 import { unreachable } from "../faults.js";
+import { readServerMessage } from "../server-message.js";
 import { POST_HEADERS, sendQuietly } from "./post.js";
 import type { HttpChannelOptions } from "./streamable-channel.js";
 
@@ -16,7 +16,10 @@ export function openSseChannel({ client, owner, clock }: HttpChannelOptions, eve
     { method: "GET", headers: ["accept", "text/event-stream"], caller: owner() },
     {
       onEvent({ event, data }) {
-        if (event !== "endpoint") return events.message(readMessage(data));
+        if (event !== "endpoint") {
+          const message = readServerMessage(data);
+          return message && events.message(message);
+        }
         const url = URL.parse(data.trim(), client.origin + client.path);
         if (url?.origin === client.origin) postPath.resolve(url.pathname + url.search);
         else end(unreachable("The server asked for messages to be sent to another origin.", { step: "handshake" }));

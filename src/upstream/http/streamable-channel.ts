@@ -1,19 +1,14 @@
 import type { Caller } from "../../core/caller.js";
 import { Cancellation } from "../../core/cancellation.js";
-import { backoffMs, type Clock, sleep, within } from "../../core/clock.js";
-import { deferred } from "../../core/deferred.js";
-import type { Fault } from "../../core/outcome.js";
-import { readMessage } from "../../wire/json-rpc.js";
+import type { Clock } from "../../core/clock.js";
 import { addRequestHeaders, type ReceivedHeaders } from "../../wire/mcp/headers.js";
 import type { Channel, ChannelEvents, Exchange } from "../channel.js";
-import { isEventStream } from "./body-reader.js";
 import type { HttpClient } from "./http-client.js";
 import type { Receiver } from "./http-transfer.js";
+import { listenForNews } from "./news-stream.js";
 import { POST_HEADERS, sendQuietly } from "./post.js";
 import { ReplyReceiver, type ReplySource } from "./reply-receiver.js";
 
-/** How long a handshake waits for the optional GET stream. Some servers hold back its headers until its first event. */
-const LISTEN_WAIT_MS = 200;
 const GOODBYE_WAIT_MS = 1000;
 
 export interface HttpChannelOptions {
@@ -71,10 +66,8 @@ export class StreamableChannel implements Channel, ReplySource {
     return this.#client.send({ method: "GET", headers, caller }, receiver);
   }
 
-  async listen(): Promise<void> {
-    const firstAnswer = deferred();
-    void this.#keepListening(firstAnswer.resolve);
-    await within(this.clock, LISTEN_WAIT_MS, firstAnswer.promise);
+  listen(): Promise<void> {
+    return listenForNews(this, this.#owner, this.#closing);
   }
 
   async close(): Promise<void> {
@@ -83,45 +76,5 @@ export class StreamableChannel implements Channel, ReplySource {
     if (!this.#sessionHeaders.includes("mcp-session-id")) return;
     const goodbye = { method: "DELETE", headers: this.#sessionHeaders, caller: this.#owner() } as const;
     await sendQuietly(this.#client, goodbye, this.clock, GOODBYE_WAIT_MS);
-  }
-
-  async #keepListening(answered: () => void): Promise<void> {
-    let wasOpen = false;
-    let wasUnreachable = false;
-    let lastEventId: string | undefined;
-    let retryMs = 0;
-    for (let failures = 1; !this.#closing.cancelled; failures++) {
-      const over = deferred<Fault | undefined>();
-      const transfer = this.openStream(this.#owner(), lastEventId, {
-        onAccepted: (headers) => {
-          wasOpen = isEventStream(headers);
-          if (wasUnreachable) this.events.reachable(undefined);
-          wasUnreachable = false;
-          answered();
-        },
-        onEvent: ({ id, data }) => {
-          lastEventId = id ?? lastEventId;
-          failures = 1;
-          if (data !== "") this.events.message(readMessage(data));
-        },
-        onRetry: (delayMs) => {
-          retryMs = delayMs;
-        },
-        onEnd: () => over.resolve(undefined),
-        onFailure: over.resolve,
-      });
-      const cause = await this.#closing.race(over.promise);
-      transfer.abort();
-      answered();
-      // A server that never gave a stream offers none. One that gave it and now knows nothing of us has restarted.
-      if (!wasOpen && (cause === undefined || (cause.status !== undefined && cause.status < 500))) return;
-      if (cause?.status === 404) return this.events.ended(cause);
-      if (cause?.status === 400) return this.events.reachable(cause);
-      if (cause?.delivery === "unsent" && cause.status === undefined) {
-        wasUnreachable = true;
-        this.events.reachable(cause);
-      }
-      await sleep(this.clock, Math.max(retryMs, backoffMs(this.clock, failures, 200, 5000)), this.#closing);
-    }
   }
 }

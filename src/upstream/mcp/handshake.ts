@@ -52,7 +52,9 @@ export async function initialize(peer: Peer, opener: Opener): Promise<Greeting |
 }
 
 /** Whether the server is there, and only dislikes the era or the transport in which it was greeted. */
-export function isWrongGreeting({ delivery, status, step }: Fault): boolean {
+export function isWrongGreeting(outcome: Greeting | Fault): boolean {
+  if (outcome.kind === "greeting") return false;
+  const { delivery, status, step } = outcome;
   // Some legacy servers answer any method that they do not know with a 500.
   if (status !== undefined) return step === "handshake" || status === 500;
   return delivery === "answered" || (delivery === "unknown" && step === undefined);

@@ -1,5 +1,6 @@
 import type { Call } from "../../core/call.js";
 import { InFlight } from "../../core/in-flight.js";
+import { asObject } from "../../core/json.js";
 import type { Answer, Notification } from "../../core/messages.js";
 import { cancelled, type Fault, fault, messageOf, type Outcome } from "../../core/outcome.js";
 import {
@@ -13,7 +14,7 @@ import {
   requestText,
 } from "../../wire/json-rpc.js";
 import { decodeReply } from "../../wire/mcp/decode-reply.js";
-import type { Era } from "../../wire/mcp/protocol.js";
+import { type Era, SUBSCRIPTION_KEY } from "../../wire/mcp/protocol.js";
 import { encodeRequest } from "../../wire/mcp/request.js";
 import type { Channel, ChannelEvents, Exchange, OpenChannel, Transfer } from "../channel.js";
 import { CLOSED } from "../faults.js";
@@ -87,22 +88,23 @@ export class Peer implements ChannelEvents {
         break;
       }
       case "notification":
-        if (message.method !== "notifications/progress") this.listener.notification?.(message, exchange?.call);
-        else this.#open.get(Number(message.params.progressToken))?.call.notify(message);
+        this.#notified(message, exchange);
         break;
       case "request":
         void this.#answer(message, exchange?.call);
         break;
       case "invalid": {
         const unreadable = `The server's reply cannot be read. ${message.error.message}.`;
-        this.#open.get(message.id)?.fail(fault("upstream_error", unreadable, { delivery: "answered" }));
+        this.#open.get(Number(message.id))?.fail(fault("upstream_error", unreadable, { delivery: "answered" }));
       }
     }
   }
 
   oversized(id: Id | null, cause: Fault): void {
-    const asked = [...this.#open.values()].filter(({ call }) => call.method !== "subscriptions/listen");
-    (id === null && asked.length === 1 ? asked[0] : this.#open.get(id))?.fail(cause);
+    if (id !== null) return void this.#open.get(Number(id))?.fail(cause);
+    // Most likely it was the reply to the only request, but the server may also be at work on that still.
+    const [only, another] = [...this.#open.values()].filter(({ call }) => call.method !== "subscriptions/listen");
+    if (!another) only?.fail({ ...cause, delivery: "unknown" });
   }
 
   reachable(cause: Fault | undefined): void {
@@ -120,6 +122,16 @@ export class Peer implements ChannelEvents {
   forget(exchange: OpenExchange): void {
     this.#open.delete(exchange.id);
     this.#requests.end();
+  }
+
+  #notified(notice: Notice, exchange: Exchange | undefined): void {
+    const { method, params } = notice;
+    if (method === "notifications/progress") this.#open.get(Number(params.progressToken))?.call.notify(notice);
+    // A cancellation's id means nothing beyond this hop.
+    else if (method !== "notifications/cancelled") {
+      const origin = exchange ?? this.#open.get(Number(asObject(params._meta)[SUBSCRIPTION_KEY]));
+      if (!origin?.settled) this.listener.notification?.(notice, origin?.call);
+    }
   }
 
   async #answer(request: Request, origin: Call | undefined): Promise<void> {

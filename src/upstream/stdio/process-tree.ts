@@ -31,6 +31,11 @@ export function environmentOf(endpoint: CommandEndpoint): Record<string, string 
 export function startProcessTree(endpoint: CommandEndpoint, clock: Clock): ProcessTree {
   const options = { cwd: endpoint.cwd, env: environmentOf(endpoint), detached: !isWindows, windowsHide: true };
   const child = spawn(endpoint.command, endpoint.args, options) as ChildProcessWithoutNullStreams;
+  if (!child.stdin) {
+    // Node gives such a child no pipes, and then an error that would end this process if nobody listened.
+    child.on("error", () => {});
+    throw new Error("too many files are open to start another process");
+  }
   const hasExited = () => child.pid === undefined || child.exitCode !== null || child.signalCode !== null;
 
   /** Whether any process was there to get the signal. */

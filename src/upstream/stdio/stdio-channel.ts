@@ -2,10 +2,11 @@ import { existsSync } from "node:fs";
 import type { Clock } from "../../core/clock.js";
 import type { Fault } from "../../core/outcome.js";
 import type { CommandEndpoint } from "../../core/settings.js";
-import { idAtEdges, readMessage } from "../../wire/json-rpc.js";
+import { idAtEdges } from "../../wire/json-rpc.js";
 import { splitLines, writeLines } from "../../wire/lines.js";
 import type { Channel, ChannelEvents, Transfer } from "../channel.js";
 import { replyTooLarge, unreachable } from "../faults.js";
+import { mayBeMessage, readServerMessage } from "../server-message.js";
 import { environmentOf, startProcessTree } from "./process-tree.js";
 
 const STDERR_TAIL_CHARS = 4096;
@@ -37,13 +38,12 @@ export function openStdioChannel(options: StdioOptions, events: ChannelEvents): 
   let stderr = "";
 
   const onLine = (line: string) => {
-    // Banners are told apart without the cost of an exception.
-    const message = /^\s*\{/.test(line) ? readMessage(line) : undefined;
-    if (message && (message.kind !== "invalid" || line.includes('"jsonrpc"'))) events.message(message);
+    const message = readServerMessage(line);
+    if (message) events.message(message);
     else if (line.trim() !== "") output.noise++;
   };
   const onOversized = (head: string, tail: string) => {
-    if (/^\s*\{/.test(head)) events.oversized(idAtEdges(head, tail), replyTooLarge(maxResultBytes));
+    if (mayBeMessage(head)) events.oversized(idAtEdges(head, tail), replyTooLarge(maxResultBytes));
     else output.noise++;
   };
   child.stdout.on("data", splitLines(maxResultBytes, { line: onLine, oversized: onOversized }));
