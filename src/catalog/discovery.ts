@@ -31,12 +31,21 @@ export interface DiscoveryOptions {
   changed(lists: readonly ListName[]): void;
 }
 
+/** `changed`: the server said so, or has a new session. `unseen`: it could have been replaced without our noticing. */
+export type Doubt = "changed" | "unseen";
+
 /** Keeps what one replica offers to one caller up to date. */
 export class Discovery {
   /** The last that the server offered. It outlasts an outage, so that tools that were handed out keep their meaning. */
   listing: Listing | undefined;
   /** Why the server is down, if it is. */
   cause: Fault | undefined;
+  /** The listing's tools, by the names that the server knows them under. */
+  definitions: ReadonlyMap<string, Readonly<JsonObject>> = new Map();
+  /** What speaks against the listing, until one that began later has come. */
+  doubt: Doubt | undefined;
+  /** The part of that which arose after the last listing began. */
+  #newDoubt: Doubt | undefined;
   readonly #options: DiscoveryOptions;
   readonly #stopped = new Cancellation();
   /** Shared by all who have asked for a listing that has not begun. */
@@ -66,12 +75,23 @@ export class Discovery {
     return promise;
   }
 
+  suspect(doubt: Doubt): void {
+    if (this.doubt !== "changed") this.doubt = doubt;
+    if (this.#newDoubt !== "changed") this.#newDoubt = doubt;
+  }
+
+  /** Like `refresh`, but a listing that is under way will do if it began after the last doubt arose. */
+  verify(): Promise<void> {
+    return (this.#newDoubt ? undefined : this.#taken.at(-1)?.promise) ?? this.refresh();
+  }
+
   /** Takes the server's word from an earlier run. */
   restore(offered: Offered): void {
     this.#publish(offered);
   }
 
   lost(cause: Fault): void {
+    this.suspect("changed");
     if (this.#isRunning) this.#lostMeanwhile = cause;
     else if (!this.cause && !this.#stopped.cancelled) this.#fail(cause);
   }
@@ -106,9 +126,10 @@ export class Discovery {
     if (hello.kind !== "result") return hello as Fault;
     // Only now: opening the session asks for a listing too, and this is it.
     this.#takeRequests();
-    this.#lostMeanwhile = undefined;
+    this.#lostMeanwhile = this.#newDoubt = undefined;
 
     const accept = (offered: Offered) => {
+      this.doubt = this.#newDoubt;
       this.#publish(offered);
       this.#answerRequests();
     };
@@ -151,7 +172,10 @@ export class Discovery {
       before.instructions === offered.instructions &&
       before.hasResources === offered.hasResources;
     if (isSame && !this.cause) return;
-    if (!isSame) this.listing = prepareListing(offered, this.#options.server);
+    if (!isSame) {
+      this.listing = prepareListing(offered, this.#options.server);
+      this.definitions = new Map(this.listing.tools.map(({ listedAs, contract }) => [listedAs, contract.definition]));
+    }
     this.cause = undefined;
     this.#options.changed(lists);
   }

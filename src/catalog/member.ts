@@ -1,5 +1,5 @@
 import { type Caller, LOCAL } from "../core/caller.js";
-import type { ListName } from "../core/catalog.js";
+import { changeNoticeOf, type ListName } from "../core/catalog.js";
 import { within } from "../core/clock.js";
 import type { Connection, ConnectionEvents } from "../core/connection.js";
 import { digest } from "../core/digest.js";
@@ -11,6 +11,7 @@ import type { Endpoint, ServerSettings } from "../core/settings.js";
 import type { Table } from "../core/store.js";
 import { Discovery } from "./discovery.js";
 import type { Listing, Offered } from "./listing.js";
+import { vet } from "./vet.js";
 
 /** How long a lazy server is listed from memory without ever being started. */
 const REMEMBER_MS = 30 * 24 * 60 * 60_000;
@@ -35,6 +36,8 @@ export class Member {
   readonly #context: MemberContext;
   readonly #remembered: Table<Offered>;
   readonly #key: string;
+  readonly #isCommand: boolean;
+  readonly #callersOwn = new Set<Discovery>();
   #reported: { cause: Fault | undefined; listing: Listing | undefined } = { cause: undefined, listing: undefined };
   #isStopped = false;
 
@@ -44,12 +47,20 @@ export class Member {
     this.#context = context;
     this.#remembered = store.table("listings");
     this.#key = digest(endpoint);
+    this.#isCommand = endpoint.kind === "command";
     this.connection = context.connect(id, server, endpoint, {
       opened: (caller) => this.#opened(caller),
       lost: (caller, cause) => this.#discoveryFor(caller, false)?.lost(cause),
-      notified: (caller, notification) => {
-        if (notification.method.endsWith("/list_changed")) void this.#discoveryFor(caller, true)?.refresh();
-        else context.notified(caller, notification);
+      outOfSight: () => {
+        this.discovery.suspect("unseen");
+        for (const discovery of this.#callersOwn) discovery.suspect("unseen");
+      },
+      vet: (call) => vet(call, this.#discoveryFor(call.caller, false) ?? this.discovery),
+      notified: (caller, { method, params }) => {
+        if (!method.endsWith("/list_changed")) return context.notified(caller, { method, params });
+        const discovery = this.#discoveryFor(caller, true);
+        if (method === changeNoticeOf("tools")) discovery?.suspect("changed");
+        void discovery?.refresh();
       },
     });
     this.discovery = this.discover(
@@ -72,7 +83,7 @@ export class Member {
     const { runtime, clientCapabilities } = this.#context;
     const { connection, server } = this;
     const inBackground = caller().id === LOCAL.id;
-    return new Discovery({
+    const discovery = new Discovery({
       connection,
       server,
       caller,
@@ -81,6 +92,14 @@ export class Member {
       clock: runtime.clock,
       changed,
     });
+    if (!inBackground) this.#callersOwn.add(discovery);
+    return discovery;
+  }
+
+  /** Ends a caller's own discovery. */
+  dismiss(discovery: Discovery): void {
+    discovery.stop();
+    this.#callersOwn.delete(discovery);
   }
 
   /** Stops listing. Calls can still be made until `connection.close()`. */
@@ -102,9 +121,12 @@ export class Member {
   }
 
   #opened(caller: Caller): void {
-    void this.#discoveryFor(caller, false)?.refresh();
+    // A caller's child may be a newer program than the operator's, which is running still.
+    const discovery = this.#discoveryFor(caller, this.#isCommand);
+    (discovery ?? this.discovery).suspect("changed");
+    void discovery?.refresh();
     // A lazy server that only other callers wake would otherwise be listed from memory for ever.
-    if (this.server.lazy && caller.id !== LOCAL.id && this.discovery.isDue) void this.#listAndRelease();
+    if (!discovery || (this.server.lazy && this.discovery.isDue)) void this.#listAndRelease();
   }
 
   #discoveryFor(caller: Caller, create: boolean): Discovery | undefined {

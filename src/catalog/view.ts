@@ -67,12 +67,15 @@ export class View {
   }
 
   forget(member: Member): void {
-    this.#own.get(member)?.stop();
-    if (this.#own.delete(member)) this.catalog = undefined;
+    const discovery = this.#own.get(member);
+    if (!discovery) return;
+    member.dismiss(discovery);
+    this.#own.delete(member);
+    this.catalog = undefined;
   }
 
   stop(): void {
-    for (const discovery of this.#own.values()) discovery.stop();
+    for (const member of this.#own.keys()) this.forget(member);
   }
 
   #waitFor(listed: Promise<unknown>): void {

@@ -3,11 +3,13 @@ import { type Caller, LOCAL } from "../core/caller.js";
 import type { Cancellation } from "../core/cancellation.js";
 import type { Timer } from "../core/clock.js";
 import type { Connection, ConnectionEvents } from "../core/connection.js";
+import { asObject, asString } from "../core/json.js";
 import type { QuestionKind } from "../core/messages.js";
 import { type Fault, messageOf, type Outcome } from "../core/outcome.js";
 import type { Runtime } from "../core/runtime.js";
 import type { ClientSettings } from "../core/service.js";
 import type { Endpoint, ServerSettings } from "../core/settings.js";
+import { LEDGER_KEY } from "../wire/mcp/protocol.js";
 import { CLOSED, redact, redacted, unreachable } from "./faults.js";
 import { Line, type LineContext } from "./line.js";
 import { Dialer } from "./mcp/dialer.js";
@@ -30,6 +32,8 @@ export class ServerConnection implements Connection {
   readonly id: string;
   readonly server: ServerSettings;
   protocol: string | undefined;
+  ledger: string | undefined;
+  hasSessions = true;
   readonly #options: ConnectionOptions;
   readonly #runtime: Runtime;
   readonly #dialer: Dialer;
@@ -39,7 +43,6 @@ export class ServerConnection implements Connection {
   readonly #closingLines = new Set<Promise<void>>();
   #loading: Promise<Transport> | undefined;
   #transport: Transport | undefined;
-  #isStateless = false;
   #isClosed = false;
   #sweeper: Timer | undefined;
 
@@ -101,7 +104,7 @@ export class ServerConnection implements Connection {
   }
 
   #ownerOf(caller: Caller): Caller {
-    return (this.#isStateless || this.server.share === "all") && !this.personal ? LOCAL : caller;
+    return (!this.hasSessions || this.server.share === "all") && !this.personal ? LOCAL : caller;
   }
 
   #newLine(owner: Caller): Line | Fault {
@@ -140,9 +143,9 @@ export class ServerConnection implements Connection {
   }
 
   async #dial(owner: () => Caller, cancellation: Cancellation): Promise<Greeting | Fault> {
-    const { server, endpoint, answerable } = this.#options;
+    const { server, endpoint, answerable, events } = this.#options;
     try {
-      this.#loading ??= openTransport(server, endpoint, this.#output, this.#runtime);
+      this.#loading ??= openTransport({ server, endpoint, output: this.#output, events }, this.#runtime);
       const transport = await this.#loading;
       this.#transport = transport;
       if (cancellation.cancelled) return CLOSED;
@@ -151,7 +154,8 @@ export class ServerConnection implements Connection {
       const greeting = await this.#dialer.dial(channels, { caller: owner(), cancellation, clientCapabilities });
       if (greeting.kind === "fault") return greeting;
       this.protocol = `${greeting.peer.channel.transport} ${greeting.version}`;
-      this.#isStateless = greeting.era === "modern" && endpoint.kind === "url";
+      this.hasSessions = greeting.era === "legacy" || endpoint.kind === "command";
+      this.ledger = asString(asObject(asObject(greeting.capabilities.experimental)[LEDGER_KEY]).id);
       return greeting;
     } catch (error) {
       // Node refuses some settings, such as a proxy's malformed URL or a NUL in an argument, by throwing.

@@ -48,23 +48,32 @@ export class Line {
   }
 
   async handle(call: Call): Promise<Outcome> {
+    const { clock, events } = this.#context;
     // The same identity may come with newer credentials.
     if (call.caller.id === this.#owner.id) this.#owner = call.caller;
     else this.#isMixed = true;
     this.#running++;
-    let outcome: Outcome;
-    for (let isResend = false; ; isResend = true) {
-      const session = this.session ?? (await call.cancellation.race(this.#open())) ?? cancelled("unsent");
-      outcome = "kind" in session ? session : await this.#send(session, call);
-      if (outcome.kind !== "fault" || "kind" in session) break;
-      if (isOutOfReach(outcome)) this.#context.events.lost(this.#owner, outcome);
-      if (!(await this.#isForgotten(session, call, outcome))) break;
-      this.#retire(session);
-      if (isResend) break;
+    try {
+      for (let isLastTry = false; ; isLastTry = true) {
+        const session = this.session ?? (await call.cancellation.race(this.#open())) ?? cancelled("unsent");
+        if ("kind" in session) return session;
+        const vetting = call.method === "tools/call" ? events.vet?.(call) : undefined;
+        const veto = vetting && (await call.cancellation.race(vetting));
+        if (veto) return veto;
+        // The listing that the call waited for may have found the session lost.
+        if (session !== this.session && !isLastTry) continue;
+
+        const outcome = await this.#send(session, call);
+        if (outcome.kind !== "fault") return outcome;
+        if (isOutOfReach(outcome) && session === this.session) events.lost(this.#owner, outcome);
+        if (!(await this.#isForgotten(session, call, outcome))) return outcome;
+        this.#retire(session);
+        if (isLastTry) return outcome;
+      }
+    } finally {
+      this.#running--;
+      if (call.target) this.usedAt = clock.elapsed();
     }
-    this.#running--;
-    if (call.target) this.usedAt = this.#context.clock.elapsed();
-    return outcome;
   }
 
   async close(): Promise<void> {

@@ -1,6 +1,6 @@
 import { type Call, createCall } from "../core/call.js";
 import type { Caller } from "../core/caller.js";
-import { EMPTY } from "../core/json.js";
+import { asString, EMPTY } from "../core/json.js";
 import type { Notification } from "../core/messages.js";
 import { type Outcome, resultOf } from "../core/outcome.js";
 import type { Session } from "./mcp/session.js";
@@ -37,7 +37,7 @@ export class Subscriptions {
 
   /** A server may name a part of the resource that was subscribed to, such as a file in a folder. */
   deliver(notification: Notification): void {
-    const updated = String(notification.params?.uri);
+    const updated = asString(notification.params?.uri) ?? "";
     for (const [uri, subscribers] of this.#subscribers) {
       const isPart = updated.startsWith(uri) && (uri.endsWith("/") || "/#?".includes(updated.charAt(uri.length)));
       if (isPart) for (const call of subscribers) call.notify(notification);

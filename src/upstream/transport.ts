@@ -1,4 +1,5 @@
 import type { Caller } from "../core/caller.js";
+import type { ConnectionEvents } from "../core/connection.js";
 import type { Runtime } from "../core/runtime.js";
 import type { CommandEndpoint, Endpoint, ServerSettings, UrlEndpoint } from "../core/settings.js";
 import type { OpenChannel } from "./channel.js";
@@ -14,17 +15,25 @@ export interface Transport {
   close(): Promise<void>;
 }
 
+export interface TransportOptions {
+  readonly server: ServerSettings;
+  readonly endpoint: Endpoint;
+  readonly output: ChildOutput;
+  readonly events: Pick<ConnectionEvents, "outOfSight">;
+}
+
 /** Each kind's libraries are loaded only if a server needs them. */
-export function openTransport(server: ServerSettings, endpoint: Endpoint, output: ChildOutput, runtime: Runtime) {
-  return endpoint.kind === "url" ? overHttp(server, endpoint, runtime) : overStdio(server, endpoint, output, runtime);
+export function openTransport(options: TransportOptions, runtime: Runtime): Promise<Transport> {
+  const { endpoint } = options;
+  return endpoint.kind === "url" ? overHttp(options, endpoint, runtime) : overStdio(options, endpoint, runtime);
 }
 
 async function overStdio(
-  { maxResultBytes }: ServerSettings,
+  { server, output }: TransportOptions,
   endpoint: CommandEndpoint,
-  output: ChildOutput,
   { clock }: Runtime,
 ): Promise<Transport> {
+  const { maxResultBytes } = server;
   const { openStdioChannel } = await import("./stdio/stdio-channel.js");
   return {
     personal: false,
@@ -33,13 +42,18 @@ async function overStdio(
   };
 }
 
-async function overHttp(server: ServerSettings, endpoint: UrlEndpoint, runtime: Runtime): Promise<Transport> {
+async function overHttp(
+  { server, events: { outOfSight } }: TransportOptions,
+  endpoint: UrlEndpoint,
+  runtime: Runtime,
+): Promise<Transport> {
   const [{ HttpClient }, { StreamableChannel }, { openSseChannel }] = await Promise.all([
     import("./http/http-client.js"),
     import("./http/streamable-channel.js"),
     import("./http/sse-channel.js"),
   ]);
   const client = new HttpClient(server, endpoint, runtime);
+  client.onOutOfSight = outOfSight;
   const { clock } = runtime;
   return {
     get personal() {

@@ -6,7 +6,7 @@ import type { ReceivedHeaders } from "../../wire/mcp/headers.js";
 import type { Transfer } from "../channel.js";
 import { replyTooLarge, unreachable } from "../faults.js";
 import { type BodyEvents, type BodyReader, readBody } from "./body-reader.js";
-import type { Credentials, HeaderList } from "./credentials.js";
+import { type Credentials, type HeaderList, withoutCredentials } from "./credentials.js";
 import { networkFault, statusFault } from "./http-faults.js";
 
 const MAX_REDIRECTS = 5;
@@ -162,13 +162,16 @@ export class HttpTransfer implements Transfer, Dispatcher.DispatchHandler, BodyE
         return this.#start();
       }
     }
-    if ((status === 401 || status === 403) && credentials.renew && this.#renewals++ < MAX_RENEWALS) {
-      this.sent = false;
-      const header = headers["www-authenticate"]?.toString();
-      const cause = await credentials.renew(this.#request.caller, { status, header, refused: this.#credentials });
-      return cause ? this.#fail(cause) : this.#start();
-    }
-    this.#fail(statusFault(origin, status, headers, body), body);
+    const refused = this.#credentials;
+    const said = withoutCredentials(body, refused);
+    const cause = statusFault(origin, status, headers, said);
+    if ((status !== 401 && status !== 403) || !credentials.renew) return this.#fail(cause, said);
+    this.sent = false;
+    const header = headers["www-authenticate"]?.toString();
+    const mayResend = this.#renewals++ < MAX_RENEWALS;
+    const reason = await credentials.renew(this.#request.caller, { status, header, refused, cause, mayResend });
+    if (reason || !mayResend) this.#fail(reason ?? cause, said);
+    else this.#start();
   }
 
   #fail(cause: Fault, body?: string): void {

@@ -12,9 +12,8 @@ import { type Greeting, initialize, isWrongGreeting, type Opener } from "./hands
 import { Peer } from "./peer.js";
 import { type Probing, probe, probeChild } from "./probe.js";
 
-/** How long the modern probe has alone: with a stranger, and with a server that was modern the last time. */
-const PATIENCE_MS = 1000;
-const KNOWN_MODERN_PATIENCE_MS = 15_000;
+/** How long the modern probe has alone. Children often ignore it, but an HTTP server that is silent is only slow. */
+const PATIENCE_MS = { command: 1000, url: 5000, knownModern: 15_000 };
 /** How long a URL that has refused Streamable HTTP gets to show that it speaks HTTP+SSE. */
 const SSE_MS = 4000;
 const REMEMBER_MS = 7 * 24 * 60 * 60_000;
@@ -78,7 +77,7 @@ export class Dialer {
       const again = await initialize(open(this.#way === "sse" && sse ? sse : standard), opener);
       if (!isWrongGreeting(again)) return again;
     }
-    const patienceMs = this.#way === "modern" ? KNOWN_MODERN_PATIENCE_MS : PATIENCE_MS;
+    const patienceMs = PATIENCE_MS[this.#way === "modern" ? "knownModern" : sse ? "url" : "command"];
     const probing = { opener, clock: this.#clock, patienceMs };
     return sse ? this.#probeUrl(open, standard, sse, probing) : this.#probeCommand(() => open(standard), probing);
   }

@@ -36,7 +36,7 @@ export async function discover(peer: Peer, opener: Opener): Promise<Greeting | F
   if (outcome.kind !== "result") return refusal(outcome);
   const versions = asArray(outcome.result.supportedVersions);
   if (versions.includes(MODERN_VERSION)) return greeting(peer, "modern", MODERN_VERSION, outcome.result);
-  return unsupported(versions.join(", "));
+  return unsupported(versions.map(asString).join(", "));
 }
 
 export async function initialize(peer: Peer, opener: Opener): Promise<Greeting | Fault> {
@@ -47,7 +47,7 @@ export async function initialize(peer: Peer, opener: Opener): Promise<Greeting |
   };
   const outcome = await peer.request(createCall({ ...opener, method: "initialize", params }), "legacy");
   if (outcome.kind !== "result") return refusal(outcome);
-  const version = String(outcome.result.protocolVersion);
+  const version = asString(outcome.result.protocolVersion) ?? "";
   return LEGACY_VERSIONS.includes(version) ? greeting(peer, "legacy", version, outcome.result) : unsupported(version);
 }
 

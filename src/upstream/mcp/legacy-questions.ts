@@ -1,5 +1,5 @@
 import type { Call } from "../../core/call.js";
-import type { JsonObject } from "../../core/json.js";
+import { asString, type JsonObject } from "../../core/json.js";
 import { type Answer, canAnswer, cannotAnswer, type Question, type QuestionKind } from "../../core/messages.js";
 import type { ServerSettings } from "../../core/settings.js";
 import type { Request } from "../../wire/json-rpc.js";
@@ -43,7 +43,7 @@ export class LegacyQuestions {
   }
 
   async answer({ method, params }: Request, origin: Call | undefined): Promise<Answer> {
-    if (method.startsWith("tasks/")) return this.#tasks.answer(method, String(params.taskId));
+    if (method.startsWith("tasks/")) return this.#tasks.answer(method, asString(params.taskId) ?? "");
     const { roots } = this.#context.server;
     if (method === "roots/list" && roots) return { result: { roots: roots.map((uri) => ({ uri })) } };
     if (method === "roots/list" && this.#changedRoots) {

@@ -33,7 +33,7 @@ export class Peer implements ChannelEvents {
   listener: PeerListener = {};
   /** Why nothing more can be sent, once that is so. */
   endedBy: Fault | undefined;
-  readonly #open = new Map<Id | null, OpenExchange>();
+  readonly #open = new Map<unknown, OpenExchange>();
   readonly #requests = new InFlight();
   #lastId = 0;
 
@@ -82,9 +82,8 @@ export class Peer implements ChannelEvents {
   message(message: Message, exchange?: Exchange): void {
     switch (message.kind) {
       case "response": {
-        // Some servers echo a number as a string, and an error about the envelope has no id.
-        const id = message.id === null ? (exchange?.id ?? null) : Number(message.id);
-        this.#open.get(id)?.settle(decodeReply(message.answer));
+        // An error about the envelope has no id.
+        this.#find(message.id ?? exchange?.id)?.settle(decodeReply(message.answer));
         break;
       }
       case "notification":
@@ -95,13 +94,13 @@ export class Peer implements ChannelEvents {
         break;
       case "invalid": {
         const unreadable = `The server's reply cannot be read. ${message.error.message}.`;
-        this.#open.get(Number(message.id))?.fail(fault("upstream_error", unreadable, { delivery: "answered" }));
+        this.#find(message.id)?.fail(fault("upstream_error", unreadable, { delivery: "answered" }));
       }
     }
   }
 
   oversized(id: Id | null, cause: Fault): void {
-    if (id !== null) return void this.#open.get(Number(id))?.fail(cause);
+    if (id !== null) return void this.#find(id)?.fail(cause);
     // Most likely it was the reply to the only request, but the server may also be at work on that still.
     const [only, another] = [...this.#open.values()].filter(({ call }) => call.method !== "subscriptions/listen");
     if (!another) only?.fail({ ...cause, delivery: "unknown" });
@@ -124,12 +123,17 @@ export class Peer implements ChannelEvents {
     this.#requests.end();
   }
 
+  /** Some servers echo a number as a string. */
+  #find(id: unknown): OpenExchange | undefined {
+    return this.#open.get(typeof id === "string" ? Number(id) : id);
+  }
+
   #notified(notice: Notice, exchange: Exchange | undefined): void {
     const { method, params } = notice;
-    if (method === "notifications/progress") this.#open.get(Number(params.progressToken))?.call.notify(notice);
+    if (method === "notifications/progress") this.#find(params.progressToken)?.call.notify(notice);
     // A cancellation's id means nothing beyond this hop.
     else if (method !== "notifications/cancelled") {
-      const origin = exchange ?? this.#open.get(Number(asObject(params._meta)[SUBSCRIPTION_KEY]));
+      const origin = exchange ?? this.#find(asObject(params._meta)[SUBSCRIPTION_KEY]);
       if (!origin?.settled) this.listener.notification?.(notice, origin?.call);
     }
   }

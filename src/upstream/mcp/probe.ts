@@ -8,6 +8,8 @@ import type { Peer } from "./peer.js";
 
 /** How long a server that is known to be awake gets for one answer. */
 const ANSWER_MS = 1000;
+/** How long the probe is still waited for once the server has refused `initialize`. */
+const LAST_HOPE_MS = 30_000;
 /** How long a child may stay silent after both greetings, before a second one is started that gets no probe. */
 const WEDGED_MS = 4000;
 
@@ -33,9 +35,10 @@ export async function probe(peer: Peer, { opener, clock, patienceMs }: Probing):
   if (prompt) return { outcome: legacy };
 
   // Silence has two causes: the server ignores what it does not know, or it was slow to start and has answered by now.
-  const late = await within(clock, legacy.kind === "fault" ? ANSWER_MS : 0, modern);
+  const late = await within(clock, isWrongGreeting(legacy) ? LAST_HOPE_MS : 0, modern);
   if (late === undefined) return { outcome: legacy, lesson: "legacy" };
   if (late.kind === "fault") return { outcome: legacy };
+  if (legacy.kind === "fault") return { outcome: late, lesson: "modern" };
   // A server of both eras may have taken `initialize` as our choice, which then holds for as long as this channel does.
   const again = await within(clock, ANSWER_MS, discover(peer, opener));
   return { outcome: again?.kind === "greeting" ? again : legacy, lesson: "modern" };
