@@ -35,4 +35,5 @@ export async function login(engine: Engine, name: string, caller: Caller, option
     throw error instanceof SignInError ? new MeshError(redacted(error.fault, server.secrets)) : error;
   }
   await engine.directory.refresh(caller);
+  await engine.catalog(caller);
 }

@@ -8,7 +8,15 @@ import type { ReceivedHeaders } from "../../wire/mcp/headers.js";
 import { unreachable } from "../faults.js";
 import { proxyVariable } from "./dispatcher.js";
 
-type NetworkError = Error & { code?: string; syscall?: string; host?: string; cert?: PeerCertificate };
+type NetworkError = Error & {
+  code?: string;
+  syscall?: string;
+  host?: string;
+  address?: string;
+  port?: number;
+  socket?: { bytesRead?: number };
+  cert?: PeerCertificate;
+};
 
 export function networkFault(origin: string, error: NetworkError, sent: boolean): Fault {
   const { code = "", syscall } = error;
@@ -25,12 +33,26 @@ export function networkFault(origin: string, error: NetworkError, sent: boolean)
       step: "tls",
     });
   }
-  if (sent) return unreachable(`The connection to ${origin} broke (${reason}).`, { delivery: "unknown" });
+  if (sent) {
+    // In TLS 1.3 the client's certificate is judged after the request has left, and some servers then just hang up.
+    const mayWantCertificate = origin.startsWith("https:") && !error.socket?.bytesRead;
+    const hint = mayWantCertificate
+      ? " If that happens each time, it may want a client certificate: see `tls.cert`."
+      : "";
+    return unreachable(`The connection to ${origin} broke (${reason}).${hint}`, { delivery: "unknown" });
+  }
   if (code === "UND_ERR_INVALID_ARG") return unreachable(`Cannot send the request: ${reason}.`, { step: "config" });
   const proxyStatus = /^Proxy response \((\d+)\)/.exec(error.message)?.[1];
   if (proxyStatus) {
     const mend = "Check HTTPS_PROXY and HTTP_PROXY, or name the host in NO_PROXY.";
     return unreachable(`The proxy answered ${proxyStatus} when asked for ${origin}. ${mend}`, { step: "tcp" });
+  }
+  if (syscall === "connect" && error.port === undefined) {
+    const mend = "Check that the server runs, and the path in `socket` or `url`.";
+    return unreachable(`Cannot connect to the Unix socket (${reason}). ${mend}`, {
+      step: "tcp",
+      detail: error.address,
+    });
   }
   if (syscall === "getaddrinfo") {
     return unreachable(`The host of ${origin} was not found (${reason}). Check its name.${proxyHint()}`, {
