@@ -125,7 +125,7 @@ test("a requestState that is changed, foreign or expired is refused", async () =
   ];
   expect(refusals.map(({ error }) => error?.code)).toEqual(Array(6).fill(-32602));
   expect(textOf((await send(next)).result)).toBe("accept");
-  expect(textOf((await send(next)).result)).toContain("no longer waiting");
+  expect(textOf((await send(next)).result)).toContain("answered already");
 
   const late = await begin();
   const now = vi.spyOn(systemClock, "now").mockReturnValue(Date.now() + QUESTION_TTL_MS + 1);
