@@ -98,3 +98,8 @@ export function ended(
   // Duplicates that waited during the hold still have to find the result.
   return entry.isKeyChosen || entry.heldUntil !== undefined ? done(entry, outcome, now, settings) : undefined;
 }
+
+/** Whether the stored entry is still the one that this claim put there. */
+export function isSameClaim(stored: LedgerEntry | undefined, claimed: LedgerEntry): stored is LedgerEntry {
+  return stored?.state === "running" && stored.turn === claimed.turn && stored.owner === claimed.owner;
+}

@@ -4,7 +4,7 @@ import type { Claim } from "../../core/claim.js";
 import type { Clock, Timer } from "../../core/clock.js";
 import type { LedgerEntry, LedgerStore } from "../../core/ledger-store.js";
 import type { Notify } from "../../core/messages.js";
-import { upstreamKeyOf } from "./entries.js";
+import { isSameClaim, upstreamKeyOf } from "./entries.js";
 
 export interface FlightContext {
   readonly store: LedgerStore;
@@ -57,10 +57,9 @@ export class Flight implements Claim {
   }
 
   async moveTo(ledger: string | undefined): Promise<boolean> {
-    const { id, turn, owner } = this.#entry;
     const moving = this.#context.store.transact((rows) => {
-      const entry = rows.get(id);
-      const isOurs = entry?.state === "running" && entry.turn === turn && entry.owner === owner;
+      const entry = rows.get(this.#entry.id);
+      const isOurs = isSameClaim(entry, this.#entry);
       if (isOurs) rows.put({ ...entry, ledger });
       return isOurs;
     });

@@ -1,13 +1,13 @@
 import { BusyMap } from "../../core/busy-map.js";
 import { type Call, isTaskMethod, isWrite } from "../../core/call.js";
-import { backoffMs, sleep, type Timer } from "../../core/clock.js";
+import { backoffMs, sleep } from "../../core/clock.js";
 import type { Handler, Layer } from "../../core/handler.js";
 import type { LedgerEntry } from "../../core/ledger-store.js";
 import { cancelled, fault, messageOf, type Outcome } from "../../core/outcome.js";
 import type { Runtime } from "../../core/runtime.js";
 import type { LedgerSettings } from "../../core/settings.js";
 import { type Case, type Court, type Decision, decide } from "./decide.js";
-import { ended, identityOf } from "./entries.js";
+import { ended, identityOf, isSameClaim } from "./entries.js";
 import { BAD_KEY, MAX_KEY_LENGTH, outcomeUnknown, unrecorded, wrongLedger } from "./faults.js";
 import { Flight, type FlightContext } from "./flight.js";
 import { Lease } from "./lease.js";
@@ -15,7 +15,6 @@ import { TaskClaims } from "./task-claims.js";
 
 /** The longest pause between two looks at a write that runs in another process. */
 const POLL_MS = 100;
-const RECORD_AGAIN_MS = 1000;
 
 type Claimed = Extract<Decision, { kind: "run" }>;
 
@@ -31,8 +30,6 @@ export class Ledger {
   readonly #tasks: TaskClaims;
   readonly #flightContext: FlightContext;
   readonly #flights = new BusyMap<string, Flight>();
-  readonly #unrecorded = new Set<Timer>();
-  #isClosed = false;
 
   constructor(runtime: Runtime, settings: LedgerSettings, canSettle: Court["canSettle"]) {
     const { store, clock } = runtime;
@@ -55,8 +52,6 @@ export class Ledger {
   };
 
   close(): Promise<void> {
-    this.#isClosed = true;
-    for (const timer of this.#unrecorded) timer.cancel();
     return this.#lease.giveUp();
   }
 
@@ -83,9 +78,8 @@ export class Ledger {
   }
 
   #decide(write: Case): Promise<Decision> {
-    const { store, clock } = this.#runtime;
-    return store.ledger.transact((rows) => {
-      const now = clock.now();
+    return this.#lease.transact((rows) => {
+      const now = this.#runtime.clock.now();
       // After its event loop was held up, this process must not take a write that it is running for an orphan.
       if (this.#flights.get(write.duplicateOf ?? write.identity.id)) this.#lease.renew(rows, now);
       const decision = decide(write, {
@@ -136,39 +130,27 @@ export class Ledger {
   }
 
   /** If the store fails, the caller still gets the outcome, and the entry stays claimed until it can be recorded. */
-  async #record(claimed: Claimed, outcome: Outcome, call: Call): Promise<LedgerEntry | undefined> {
-    const { store, clock, logger } = this.#runtime;
-    const { entry, before } = claimed;
+  async #record({ entry, before }: Claimed, outcome: Outcome, call: Call): Promise<LedgerEntry | undefined> {
+    const { clock, logger } = this.#runtime;
     const endOf = (current: LedgerEntry) => {
       const next = ended(current, before, outcome, clock.now(), this.#settings);
       return next?.state === "unknown" ? { ...next, arguments: call.arguments } : next;
     };
+    if (outcome.kind === "task") await this.#tasks.remember(call, outcome, entry);
     try {
-      if (outcome.kind === "task") await this.#tasks.remember(call, outcome, entry);
-      const recorded = await store.ledger.transact((rows) => {
+      return await this.#lease.end((rows) => {
         const current = rows.get(entry.id);
         // While this process was held up, another may have taken over, or a person settled it.
-        if (current?.turn !== entry.turn || current.owner !== entry.owner) return undefined;
+        if (!isSameClaim(current, entry)) return endOf(entry);
         const next = endOf(current);
         if (next) rows.put(next);
         else rows.delete(entry.id);
         return next;
       });
-      this.#lease.end();
-      return recorded ?? endOf(entry);
     } catch (err) {
-      logger.error({ err, tool: entry.capability }, `Cannot record the end of a write: ${messageOf(err)}`);
-      if (!this.#isClosed) this.#recordLater(claimed, outcome, call);
+      logger.error({ err, tool: entry.capability }, `Cannot record the end of a write yet: ${messageOf(err)}`);
       return endOf(entry);
     }
-  }
-
-  #recordLater(claimed: Claimed, outcome: Outcome, call: Call): void {
-    const timer = this.#runtime.clock.later(RECORD_AGAIN_MS, () => {
-      this.#unrecorded.delete(timer);
-      void this.#record(claimed, outcome, call);
-    });
-    this.#unrecorded.add(timer);
   }
 }
 

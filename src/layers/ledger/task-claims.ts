@@ -24,10 +24,8 @@ export class TaskClaims {
 
   async remember(call: Call, { task, attempts }: TaskStart, entry: LedgerEntry): Promise<void> {
     const expiresAt = this.#runtime.clock.now() + this.#settings.retainMs;
-    await this.#entries.update(keyOf(call, attempts.at(-1)?.provider, task.taskId), () => ({
-      value: entry.id,
-      expiresAt,
-    }));
+    const key = keyOf(call, attempts.at(-1)?.provider, task.taskId);
+    await this.#entries.update(key, () => ({ value: entry.id, expiresAt })).catch(this.#logFailure);
   }
 
   async observe(inner: Handler, call: Call): Promise<Outcome> {
@@ -42,7 +40,7 @@ export class TaskClaims {
   }
 
   async #change(call: Call, change: (entry: LedgerEntry, now: number) => LedgerEntry | undefined): Promise<void> {
-    const { store, clock, logger } = this.#runtime;
+    const { store, clock } = this.#runtime;
     try {
       const id = await this.#entries.get(keyOf(call, call.pin, call.params.taskId));
       if (id === undefined) return;
@@ -54,11 +52,14 @@ export class TaskClaims {
         if (next) rows.put(next);
         else rows.delete(id);
       });
-    } catch (err) {
-      // The entry still points to the task, where a duplicate finds the same end.
-      logger.error({ err }, "Cannot record the end of a task in the ledger.");
+    } catch (error) {
+      this.#logFailure(error);
     }
   }
+
+  /** The entry then goes on pointing to the task, where a duplicate finds the same end. */
+  readonly #logFailure = (err: unknown): void =>
+    this.#runtime.logger.error({ err }, "Cannot record a task in the ledger.");
 }
 
 function keyOf({ caller, target }: Call, provider: string | undefined, taskId: unknown): string {
