@@ -1,11 +1,10 @@
-import { text } from "node:stream/consumers";
 import { LOCAL } from "../core/caller.js";
-import { ConfigError, MeshError } from "../core/errors.js";
-import { parseJson, stringifyJson } from "../core/exact-json.js";
-import { asArray, asObject, asString, isObject, type JsonObject } from "../core/json.js";
-import { messageOf } from "../core/outcome.js";
+import { MeshError } from "../core/errors.js";
+import { stringifyJson } from "../core/exact-json.js";
+import { asArray, asObject, asString, type JsonObject } from "../core/json.js";
 import { Mesh } from "../mesh/mesh.js";
 import { faultResult } from "../wire/mcp/encode-reply.js";
+import { objectOption } from "./object-option.js";
 import { type CommonOptions, settingsFrom, withEngine } from "./open.js";
 import { complain, print, printJson } from "./output.js";
 
@@ -15,7 +14,7 @@ interface CallOptions extends CommonOptions {
 }
 
 export async function run(options: CallOptions, name: string): Promise<number> {
-  const args = argumentsOf(options.args === "-" ? await text(process.stdin) : (options.args ?? "{}"));
+  const args = await objectOption("--args", options.args ?? "{}");
   const report = (result: JsonObject) => {
     if (options.json) printJson(result);
     else (result.isError ? complain : print)(forReading(result));
@@ -29,16 +28,6 @@ export async function run(options: CallOptions, name: string): Promise<number> {
     if (options.json && error instanceof MeshError) return report(faultResult(error.fault));
     throw error;
   }
-}
-
-function argumentsOf(json: string): JsonObject {
-  try {
-    const args = parseJson(json);
-    if (isObject(args)) return args;
-  } catch (error) {
-    throw new ConfigError(`--args is not valid JSON: ${messageOf(error)}`);
-  }
-  throw new ConfigError('--args must be a JSON object, such as \'{"path": "a.txt"}\'.');
 }
 
 function forReading({ content, structuredContent }: JsonObject): string {

@@ -4,8 +4,9 @@ import { Ajv } from "ajv";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { ROOT, writeConfig } from "../../../test/support/files.js";
+import { capabilitySchema } from "./capability-schema.js";
 import { loadSettings } from "./load.js";
-import { configJsonSchema, configSchema, listenSchema, serverSchema } from "./schema.js";
+import { configJsonSchema, configSchema, ledgerSchema, listenSchema, serverSchema } from "./schema.js";
 
 const accepts = new Ajv({ strict: false }).compile(configJsonSchema());
 const manual = readFileSync(join(ROOT, "docs/config.md"), "utf8");
@@ -33,6 +34,8 @@ test.each([
 ])("the schema refuses %j", (config) => expect(accepts(config)).toBe(false));
 
 test("the manual has every key", () => {
-  const keys = [configSchema, serverSchema, listenSchema].flatMap(({ shape }) => Object.keys(shape));
+  const keys = [configSchema, serverSchema, capabilitySchema, listenSchema, ledgerSchema].flatMap(({ shape }) =>
+    Object.keys(shape),
+  );
   expect(keys.filter((key) => !new RegExp(`\`(\\w+\\.)?${key}[\`.]`).test(manual))).toEqual([]);
 });
