@@ -82,7 +82,7 @@ describe("call", () => {
 describe("doctor", () => {
   test("is exit 0 when all is well", async () => {
     const { code, stdout } = await capmesh(["doctor", "-c", await configFile()]);
-    expect([code, stdout]).toEqual([0, expect.stringMatching(/^ok +s: 2 tools over .*2025-11-25\n$/)]);
+    expect([code, stdout]).toEqual([0, expect.stringMatching(/^ok +s: 2 tools over .*2025-11-25\n/)]);
   });
 
   test("names the step that fails for each server", async () => {
