@@ -53,6 +53,8 @@ export class Discovery {
   readonly #taken: Deferred<void>[] = [];
   /** A loss during a listing, which may have had all its answers by then. */
   #lostMeanwhile: Fault | undefined;
+  /** A first sign-in changes who may see the listing, even where the listing stays the same. */
+  #wasPersonal = false;
   #isRunning = false;
   #failures = 0;
   #failedAt = 0;
@@ -147,7 +149,8 @@ export class Discovery {
     // The lists changed while they were fetched, so the next round has newer ones.
     if (this.#isWanted && mayDrop) return undefined;
     const ttlMs = Math.max(SHORTEST_TTL_MS, Number.isFinite(offer.ttlMs) ? offer.ttlMs : server.cacheTtlMs);
-    this.#schedule(ttlMs * (1 + clock.random() / 10));
+    // In whole percents: Node keeps a list for each distinct delay of a housekeeping timer, even a cancelled one.
+    this.#schedule(ttlMs * (1 + Math.floor(clock.random() * 10) / 100));
     accept(offer.offered);
     return undefined;
   }
@@ -171,7 +174,9 @@ export class Discovery {
       lists.length === 0 &&
       before.instructions === offered.instructions &&
       before.hasResources === offered.hasResources;
-    if (isSame && !this.cause) return;
+    const { personal } = this.#options.connection;
+    if (isSame && !this.cause && personal === this.#wasPersonal) return;
+    this.#wasPersonal = personal;
     if (!isSame) {
       this.listing = prepareListing(offered, this.#options.server);
       this.definitions = new Map(this.listing.tools.map(({ listedAs, contract }) => [listedAs, contract.definition]));

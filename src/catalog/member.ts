@@ -148,7 +148,8 @@ export class Member {
       if (!known.has(tool))
         logger.warn({ server, tool }, `The tool \`${tool}\` of \`${server}\` is set aside: ${reason}.`);
     }
-    if (this.server.lazy && this.connection.isOpen(LOCAL)) this.#remember(listing);
+    // A later start cannot tell that lists were the operator's alone until it has connected.
+    if (this.server.lazy && this.connection.isOpen(LOCAL) && !this.connection.personal) this.#remember(listing);
   }
 
   #remember({ lists, instructions, hasResources }: Listing): void {

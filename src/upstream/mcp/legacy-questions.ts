@@ -32,6 +32,8 @@ export class LegacyQuestions {
   readonly #context: SessionContext;
   readonly #tasks: QuestionTasks;
   readonly #waiting = new Set<Call>();
+  /** The tools that have asked when no other tool was running. */
+  readonly #askers = new Set<string>();
   #asked = 0;
   #tookClientRoots = false;
   #changedRoots: JsonObject | undefined;
@@ -70,16 +72,24 @@ export class LegacyQuestions {
   }
 
   /**
-   * On stdio a question bears no sign of its call. Between callers nothing is guessed. Among one caller's calls, the
-   * tool that was called last is the likeliest, and its calls ask in the order in which they were made.
+   * On stdio a question bears no sign of its call. Between callers nothing is guessed. Among one caller's calls, a tool
+   * that is known to ask is the likeliest, then the one that was called last; its calls ask in the order that they began.
    */
   #likeliestOrigin(question: Question): Call | undefined {
     if (this.#context.isMixed()) return undefined;
-    const able = this.#peer.running().filter((call) => call.ask && canAnswer(call.clientCapabilities, question));
-    const free = able.filter((call) => !this.#waiting.has(call));
-    const candidates = free.length > 0 ? free : able;
-    return candidates.find(({ target }) => target?.name === candidates.at(-1)?.target?.name);
+    const running = this.#peer.running();
+    const [first] = running;
+    if (first?.method === "tools/call" && running.every(({ name }) => name === first.name))
+      this.#askers.add(first.name);
+    const able = running.filter((call) => call.ask && canAnswer(call.clientCapabilities, question));
+    const free = preferring(able, (call) => !this.#waiting.has(call));
+    const candidates = preferring(free, ({ name }) => this.#askers.has(name));
+    return candidates.find(({ name }) => name === candidates.at(-1)?.name);
   }
+}
+
+function preferring(calls: Call[], isPreferred: (call: Call) => boolean): Call[] {
+  return calls.some(isPreferred) ? calls.filter(isPreferred) : calls;
 }
 
 /** The client sees neither the server's task nor ours. */
