@@ -111,6 +111,24 @@ describe("a login", () => {
     expect(await whoami(mesh)).toBe("operator");
   });
 
+  test("shows a caller more of a server that lists for anyone", async () => {
+    const server = Object.assign(await openProtected(await openAuthority()), { guest: "guest" });
+    const mesh = await openMesh({ servers: { site: { url: server.url } } });
+    const ann = mesh.as({ id: "ann" });
+    await ann.login("site", browserOf("ann"));
+    expect(namesOf(ann)).toContain("site_for_ann");
+    expect(namesOf(mesh)).toContain("site_for_guest");
+  });
+
+  test("to a lazy server shows its lists to no other caller after a restart", async () => {
+    const { mesh, config } = await signedIn({ state: tempFolder(), lazy: true });
+    expect(await whoami(mesh)).toBe("operator");
+    await mesh.close();
+    const ann = (await openMesh(config)).as({ id: "ann" });
+    await ann.ready();
+    expect(namesOf(ann)).toEqual([]);
+  });
+
   test("replaces the last one at once", async () => {
     const { mesh } = await signedIn();
     await mesh.login("crm", browserOf("successor"));
@@ -253,6 +271,14 @@ describe("a refresh", () => {
     authority.intercept = undefined;
     await mesh.refresh();
     expect(await whoami(mesh)).toBe("operator");
+  });
+
+  test("ends in a login where the server refuses every token, and repeats it", async () => {
+    const { mesh, authority, server } = await signedIn();
+    server.refusesAll = true;
+    const { message } = await failureOf(whoami(mesh));
+    expect(message).toContain("capmesh login crm");
+    expect(authority.secrets.filter((secret) => message.includes(secret))).toEqual([]);
   });
 
   test("that gets no answer does not hold up a close", async () => {

@@ -16,9 +16,9 @@ export interface Challenge {
   /** What `headers` gave for the request that was refused. */
   readonly refused: HeaderList;
   /** The refusal as a fault. */
-  readonly cause?: Fault;
+  readonly cause: Fault;
   /** False once the request has been sent again too often: only the reason is wanted. */
-  readonly mayResend?: boolean;
+  readonly mayResend: boolean;
 }
 
 /** What each request tells a server about who sends it. */

@@ -8,6 +8,9 @@ import type { ReceivedHeaders } from "../../wire/mcp/headers.js";
 import { unreachable } from "../faults.js";
 import { proxyVariable } from "./dispatcher.js";
 
+/** Servers and proxies also give these after the work has begun. */
+const MAY_HAVE_RUN = new Set([408, 409, 424, 499]);
+
 type NetworkError = Error & {
   code?: string;
   syscall?: string;
@@ -89,7 +92,7 @@ export function statusFault(origin: string, status: number, headers: ReceivedHea
       retryAfterMs: retryAfterMsOf(headers["retry-after"]),
       ...details,
     });
-  if (status >= 500) return refuse("unavailable", "", { delivery: "unknown" });
+  if (status >= 500 || MAY_HAVE_RUN.has(status)) return refuse("unavailable", "", { delivery: "unknown" });
   if (status === 429) return refuse("rate_limited", "");
   if (status === 413) return refuse("too_large", "Send less.");
   if (status === 401 || status === 403) return refuse("unavailable", "Check the credentials.", { step: "login" });

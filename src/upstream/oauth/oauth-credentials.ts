@@ -82,8 +82,7 @@ class OAuthCredentials implements Credentials {
   }
 
   async #renew(caller: Caller, challenge: Challenge): Promise<Fault | undefined> {
-    const { status, header, refused, mayResend = true } = challenge;
-    const cause = challenge.cause ?? unreachable(`The server answered ${status}. Check the credentials.`);
+    const { status, header, refused, cause, mayResend } = challenge;
     const bearer = header && /\bBearer\b.*/i.exec(header)?.[0];
     // Servers of the first revision with sign-in send a 401 with no challenge at all.
     const isForOAuth = status === 401 ? bearer || !header : bearer?.includes("insufficient_scope");
