@@ -111,6 +111,6 @@ test("memory stays flat over 10,000 refreshes of a list that is new each time", 
 
   expect(await script.exited, script.stderr).toBe(0);
   const { before, after, notices } = JSON.parse(script.stdout);
-  expect(notices).toBe(11_000);
+  expect(notices).toBe(15_000);
   expect(after - before).toBeLessThan(2 ** 20);
 });
