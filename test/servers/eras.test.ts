@@ -1,7 +1,7 @@
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
 import { say, statusOf } from "../fixtures/observe.js";
-import { rawHttp } from "../fixtures/raw-servers.js";
+import { rawHttp, rawStdio } from "../fixtures/raw-servers.js";
 import { fixture, official, tempFolder } from "../support/files.js";
 import { openMesh } from "../support/mesh.js";
 import { startServing } from "../support/processes.js";
@@ -98,4 +98,22 @@ test.each([
 
   await expect.poll(() => statusOf(mesh).replicas[0]).toMatchObject({ state: "up", protocol });
   expect(await say(mesh, "raw_echo", { text: "hi" })).toBe("hi");
+});
+
+test("a modern server whose answer to the probe comes after it has refused `initialize` is still found", async () => {
+  const raw = rawStdio({
+    era: "modern",
+    methods: {
+      "server/discover": ({ session }) =>
+        new Promise((resolve) => {
+          session.answer = () => resolve({ supportedVersions: ["2026-07-28"], capabilities: {} });
+        }),
+      initialize: ({ session, sleep }) => {
+        sleep(50).then(session.answer);
+        throw { code: -32601, message: "Method not found" };
+      },
+    },
+  });
+
+  expect(protocolOf(await openMesh({ defaults, servers: { raw: raw.entry } }))).toBe("stdio 2026-07-28");
 });
