@@ -87,3 +87,27 @@ test("a call after the close starts nothing", async () => {
   expect(await failureOf(mesh.as({ id: "ann" }).call("raw_echo"))).toMatchObject({ delivery: "unsent" });
   expect(raw.pids()).toHaveLength(1);
 });
+
+test("a child's question goes to the tool that is known to ask, not to the one that was called last", async () => {
+  const raw = rawStdio({
+    tools: {
+      interview: ({ session, send }) => {
+        const params = { message: "Well?", requestedSchema: { type: "object", properties: {} } };
+        session.askNext = () => send({ id: ++session.visits, method: "elicitation/create", params });
+        session.askNext();
+      },
+      bystander: ({ session }) => session.askNext(),
+    },
+  });
+  const asked = [];
+  const elicitation = (_, { name }) => asked.push(name) && { action: "decline" };
+  const mesh = await openMesh({ servers: { raw: raw.entry } }, { answer: { elicitation } });
+  const running = [failureOf(mesh.call("raw_interview"))];
+  await expect.poll(() => asked).toHaveLength(1);
+
+  running.push(failureOf(mesh.call("raw_bystander")));
+
+  await expect.poll(() => asked).toEqual(["raw_interview", "raw_interview"]);
+  await mesh.close();
+  await Promise.all(running);
+});
