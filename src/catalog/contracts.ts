@@ -57,22 +57,40 @@ export function changesOfTerms(before: Terms, after: Terms): Change[] {
   if (digestOfTerms(before) === digestOfTerms(after)) return [];
   const notes = (["description", "title", "annotations", "tags"] as const)
     .filter((field) => canonicalJson(before[field]) !== canonicalJson(after[field]))
-    .map((field) => ({
-      isBreaking: false,
-      text: `The ${field} changed.\n- ${canonicalJson(before[field])}\n+ ${canonicalJson(after[field])}`,
-    }));
+    .map((field) => {
+      const gist = `The ${field} changed.`;
+      return { isBreaking: false, gist, text: [gist, ...diffOf(before[field], after[field])].join("\n") };
+    });
   const changes = [...schemaChanges(before, after), ...notes];
   return changes.length > 0 ? changes : [{ isBreaking: false, text: "A schema is written in another way." }];
 }
 
-/** For a fault's message, which a model reads: it must not carry a new description past the lock. */
+/** One line, the breaking changes first. */
 export function summaryOf(changes: readonly Change[]): string {
-  const firstLines = changes
-    .slice(0, 3)
-    .map(({ text }) =>
-      text.replace(/\n.*| has `(description|title)`.*/s, (_, note) => (note ? ` has another ${note}.` : "")),
-    );
-  return excerpt(firstLines.join(" "), 400) + (changes.length > 3 ? ` And ${changes.length - 3} more.` : "");
+  const first = changes.toSorted((a, b) => Number(b.isBreaking) - Number(a.isBreaking)).slice(0, 3);
+  const rest = changes.length - first.length;
+  return excerpt(first.map(({ text }) => text.split("\n")[0]).join(" "), 400) + (rest > 0 ? ` And ${rest} more.` : "");
+}
+
+/** For a fault's message, which a model reads: it must not carry a server's new words past the lock. */
+export function gistOf(changes: readonly Change[]): string {
+  return summaryOf(changes.map((change) => ({ ...change, text: change.gist ?? change.text })));
+}
+
+/** Escapes what a reviewer would not see and a model would. JSON text keeps its meaning. */
+export function withInvisiblesShown(text: string): string {
+  const escaped = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return text.replace(/[\p{Cf}\p{Default_Ignorable_Code_Point}]/gu, (char) => char.split("").map(escaped).join(""));
+}
+
+/** Of a text, only the sentences that differ, unless it is their order or the space between them that does. */
+function diffOf(before: unknown, after: unknown): string[] {
+  const partsOf = (value: unknown) => (typeof value === "string" ? value.split(/(?<=[.!?])\s+|\n\s*/) : [value]);
+  const lines = (sign: string, parts: unknown[], others: unknown[] = []) =>
+    parts.filter((part) => part && !others.includes(part)).map((part) => `${sign} ${canonicalJson(part)}`);
+  const [olds, news] = [partsOf(before), partsOf(after)];
+  const differing = [...lines("-", olds, news), ...lines("+", news, olds)];
+  return differing.length > 0 ? differing : [...lines("-", [before]), ...lines("+", [after])];
 }
 
 function withSetsSorted(node: JsonObject): JsonObject {

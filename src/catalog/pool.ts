@@ -3,9 +3,10 @@ import type { LeftOut } from "../core/catalog.js";
 import { EMPTY } from "../core/json.js";
 import { type Fault, fault } from "../core/outcome.js";
 import type { CapabilitySettings } from "../core/settings.js";
+import type { Change } from "../schema/compare.js";
 import type { ArgumentHistory } from "./argument-history.js";
 import type { SettingsOf } from "./capabilities.js";
-import { breakingChanges, changesOfTerms, summaryOf, termsOf } from "./contracts.js";
+import { breakingChanges, changesOfTerms, gistOf, summaryOf, termsOf } from "./contracts.js";
 import type { ListedTool } from "./listing.js";
 import { type Lock, placeInPin } from "./lock/lock.js";
 import { plainAlias } from "./names.js";
@@ -26,6 +27,11 @@ export interface Pool {
   readonly leftOut: readonly LeftOut[];
 }
 
+interface Objection {
+  readonly headline: string;
+  readonly changes: readonly Change[];
+}
+
 const BY_RISK: readonly Effect[] = ["write", "idempotent", "read"];
 
 /** With a lock, the offers that it pins. Without, the first offer and those that can stand in for it. */
@@ -34,20 +40,20 @@ export function poolOf(group: Group<ListedTool>, rules: Rules): Pool {
   const pin = rules.lock?.get(name);
   const reference = (pin && offers.find(({ item }) => placeInPin(pin, item.contract) === 0)) ?? offers[0];
 
-  const objectionTo = ({ item: { contract } }: Offer<ListedTool>): string | undefined => {
-    if (pin)
-      return placeInPin(pin, contract) < 0
-        ? `It differs from the lock. ${summaryOf(changesOfTerms(pin, termsOf(contract)))}`
-        : undefined;
-    if (rules.lock) return "It is not in the lock.";
+  const objectionTo = ({ item: { contract } }: Offer<ListedTool>): Objection | undefined => {
+    if (pin && placeInPin(pin, contract) >= 0) return undefined;
+    if (pin) return { headline: "It differs from the lock.", changes: changesOfTerms(pin, termsOf(contract)) };
+    if (rules.lock) return { headline: "It is not in the lock.", changes: [] };
     const changes = contract === reference.item.contract ? [] : breakingChanges(reference.item.contract, contract);
-    return changes.length > 0 ? `It cannot stand in for \`${reference.replica.id}\`. ${summaryOf(changes)}` : undefined;
+    return changes.length > 0
+      ? { headline: `It cannot stand in for \`${reference.replica.id}\`.`, changes }
+      : undefined;
   };
 
   const objections = offers.map(objectionTo);
   const leftOut = offers.flatMap(({ replica }, index) => {
-    const reason = objections[index];
-    return reason === undefined ? [] : [{ capability: name, provider: replica.id, reason }];
+    const objection = objections[index];
+    return objection ? [{ capability: name, provider: replica.id, reason: worded(objection, summaryOf) }] : [];
   });
   const [first, ...others] = offers.filter((_, index) => objections[index] === undefined);
   if (first) {
@@ -55,7 +61,12 @@ export function poolOf(group: Group<ListedTool>, rules: Rules): Pool {
     return { served: capabilityOf({ ...group, offers: [first, ...others] }, lead, rules), leftOut };
   }
   const mend = "An operator has to review it and run `capmesh lock`.";
-  return { served: fault("contract_changed", `\`${name}\` is held back. ${objections[0]} ${mend}`), leftOut };
+  const reason = worded(objections[0] as Objection, gistOf);
+  return { served: fault("contract_changed", `\`${name}\` is held back. ${reason} ${mend}`), leftOut };
+}
+
+function worded({ headline, changes }: Objection, summarize: typeof summaryOf): string {
+  return `${headline} ${summarize(changes)}`.trimEnd();
 }
 
 function capabilityOf(

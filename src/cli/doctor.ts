@@ -10,8 +10,8 @@ import { type CommonOptions, settingsFrom, withEngine } from "./open.js";
 import { complain, plural, print, printJson } from "./output.js";
 
 const UNDECLARED =
-  "do not declare their effect. They count as writes, which are not sent again after a lost reply. " +
-  "Set `effect`, or let `capmesh lock` propose one for each.";
+  "A tool that declares no effect counts as a write, which is not sent again after a lost reply.\n" +
+  "Set `effect` in the config, or let `capmesh lock` propose one for each.";
 
 interface Finding {
   readonly name: string;
@@ -79,7 +79,7 @@ function examineReplica(
       ({ tool, reason }) => `\`${tool}\` is set aside: ${reason}. Mend it in the server, or \`exclude\` it.`,
     ),
     ...unchecked,
-    ...(guessed > 0 ? [`Of its tools, ${guessed} ${UNDECLARED}`] : []),
+    ...(guessed > 0 ? [`It declares no effect for ${plural(guessed, "tool")}. ${UNDECLARED}`] : []),
     ...(noise > 0
       ? [`It wrote ${plural(noise, "line")} to stdout that capmesh skipped. Its logs belong on stderr.`]
       : []),

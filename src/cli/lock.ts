@@ -1,8 +1,10 @@
 import { relative } from "node:path";
+import { withInvisiblesShown } from "../catalog/contracts.js";
 import { nameMatcher } from "../catalog/listing.js";
 import { type Drift, driftOf, type Lock, relock, withProposalsAccepted } from "../catalog/lock/lock.js";
 import { readLock, writeLock } from "../catalog/lock/lock-file.js";
 import { LOCAL } from "../core/caller.js";
+import type { LeftOut } from "../core/catalog.js";
 import { ConfigError, MeshError } from "../core/errors.js";
 import { fault } from "../core/outcome.js";
 import type { Settings } from "../mesh/config/load.js";
@@ -25,30 +27,27 @@ export async function run(options: LockOptions): Promise<number> {
     throw new MeshError(fault("not_found", `There is no ${file}. Run \`capmesh lock\`.`));
 
   // Accepting touches no server, so that it can never pin a change that nobody has seen.
-  const lock = previous && accept ? accepted(previous, accept) : await lockOfServers(settings, previous);
-  const drift = driftOf(previous ?? lock, lock);
+  const { lock, leftOut } =
+    previous && accept ? { lock: accepted(previous, accept), leftOut: [] } : await askServers(settings, previous);
+  const drift = driftOf(previous ?? lock, lock, leftOut);
   if (!check) writeLock(file, lock);
-  const proposals = [...lock].flatMap(([capability, { effect, proposedEffect }]) =>
-    proposedEffect && proposedEffect !== effect ? [{ capability, proposedEffect }] : [],
-  );
 
-  if (json) printJson({ file, capabilities: lock.size, drift, proposals });
-  else if (check)
-    print(drift.length > 0 ? `${describe(drift)}\n\n${verdictOf(drift)}` : `The servers offer what ${file} pins.`);
+  if (json) printJson({ file, capabilities: lock.size, drift, proposals: proposalsOf(lock) });
   else {
-    if (drift.length > 0 && !accept) print(`${describe(drift)}\n`);
-    print(`${file} pins ${plural(lock.size, "tool")}.`);
-    printProposals(lock);
+    const summary = check ? verdictOf(drift, file) : `${file} pins ${plural(lock.size, "tool")}.`;
+    const changes = accept ? [describeAccepted(drift, lock)] : drift.map(describe);
+    print(withInvisiblesShown([...changes, summary, ...(check ? [] : describeProposals(lock))].join("\n\n")));
   }
   return check && drift.length > 0 ? 1 : 0;
 }
 
-function lockOfServers(settings: Settings, previous: Lock | undefined): Promise<Lock> {
+function askServers(settings: Settings, previous?: Lock): Promise<{ lock: Lock; leftOut: readonly LeftOut[] }> {
   // Every server is asked now, and is heard whatever the old lock says.
   const servers = settings.servers.map((server) => ({ ...server, lazy: false }));
   return withEngine({ ...settings, servers, lockFile: undefined }, async (engine) => {
     const missing = engine.status().filter(({ state }) => state !== "up");
-    if (missing.length === 0) return relock(engine.directory.current(LOCAL).capabilities, previous);
+    const { capabilities, leftOut } = engine.directory.current(LOCAL);
+    if (missing.length === 0) return { lock: relock(capabilities, previous), leftOut };
     const names = missing.map(({ name }) => `\`${name}\``).join(", ");
     throw new MeshError(
       fault("unavailable", `The contracts of ${names} cannot be read. Every server has to be up, or disabled.`),
@@ -63,30 +62,43 @@ function accepted(lock: Lock, patterns: true | string[]): Lock {
   return withProposalsAccepted(lock, nameMatcher(patterns));
 }
 
-function describe(drift: readonly Drift[]): string {
-  const lines = drift.flatMap(({ capability, changes }) => [
-    capability,
-    ...changes.map(
-      ({ isBreaking, text }) =>
-        `  ${isBreaking ? "breaking  " : "compatible"}  ${text.replaceAll("\n", `\n${" ".repeat(14)}`)}`,
-    ),
-  ]);
-  return lines.join("\n");
+function proposalsOf(lock: Lock) {
+  return [...lock].flatMap(([capability, { effect, proposedEffect }]) =>
+    proposedEffect && proposedEffect !== effect ? [{ capability, proposedEffect }] : [],
+  );
 }
 
-function verdictOf(drift: readonly Drift[]): string {
+function describe({ capability, changes }: Drift): string {
+  const lines = changes.map(
+    ({ isBreaking, text }) =>
+      `  ${isBreaking ? "breaking  " : "compatible"}  ${text.replaceAll("\n", `\n${" ".repeat(14)}`)}`,
+  );
+  return [capability, ...lines].join("\n");
+}
+
+function describeAccepted(drift: readonly Drift[], lock: Lock): string {
+  const rows = drift.map(({ capability }) => [`  ${lock.get(capability)?.effect}`, capability]);
+  return rows.length > 0 ? `Accepted:\n${table(rows)}` : "No effect has changed.";
+}
+
+function verdictOf(drift: readonly Drift[], file: string): string {
+  if (drift.length === 0) return `The servers offer what ${file} pins.`;
   const breaking = drift.filter(({ changes }) => changes.some(({ isBreaking }) => isBreaking)).length;
   return `${plural(drift.length, "tool")} drifted, ${breaking} in a breaking way. Review that, then run \`capmesh lock\`.`;
 }
 
-function printProposals(lock: Lock): void {
-  const rows = [...lock].flatMap(([name, { proposedEffect }]) =>
-    proposedEffect ? [[`  ${name}`, proposedEffect]] : [],
+/** The proposals that would change something come first, each with the description to check it by. */
+function describeProposals(lock: Lock): string[] {
+  const open = [...lock].filter(([, { proposedEffect }]) => proposedEffect);
+  if (open.length === 0) return [];
+  const rows = (["read", "idempotent", "write"] as const).flatMap((effect) =>
+    open
+      .filter(([, { proposedEffect }]) => proposedEffect === effect)
+      .map(([name, { description }]) => [`  ${effect}`, name, description.trim().split(/(?<=\.)\s|\n/)[0] ?? ""]),
   );
-  if (rows.length === 0) return;
-  print(
-    `\nThese do not declare their effect, so they count as writes, which are not sent again after a lost reply.\n` +
-      `The effects proposed here are guessed from their names:\n\n${table(rows)}\n\n` +
-      "Check them, and accept those that are right: capmesh lock --accept [NAME…]",
-  );
+  return [
+    "These declare no effect, so they count as writes, which are not sent again after a lost reply.\nThis is what each looks like:",
+    table(rows),
+    "Those are guesses. Accept the ones that are right: capmesh lock --accept [NAME…]",
+  ];
 }

@@ -3,6 +3,7 @@ import { ConfigError } from "../../core/errors.js";
 import { parseJson, stringifyJson } from "../../core/exact-json.js";
 import { asArray, asObject, isObject } from "../../core/json.js";
 import { messageOf } from "../../core/outcome.js";
+import { withInvisiblesShown } from "../contracts.js";
 import type { Lock, Pin } from "./lock.js";
 
 const FORMAT_VERSION = 1;
@@ -41,8 +42,9 @@ export function readLock(file: string): Lock | undefined {
 /** By a rename, so that a running gateway never reads half of it. */
 export function writeLock(file: string, lock: Lock): void {
   const draft = `${file}.${process.pid}.tmp`;
+  const text = stringifyJson({ version: FORMAT_VERSION, capabilities: Object.fromEntries(lock) }, 2);
   try {
-    writeFileSync(draft, `${stringifyJson({ version: FORMAT_VERSION, capabilities: Object.fromEntries(lock) }, 2)}\n`);
+    writeFileSync(draft, `${withInvisiblesShown(text)}\n`);
     renameSync(draft, file);
   } catch (cause) {
     throw new ConfigError(`Cannot write ${file}: ${(cause as NodeJS.ErrnoException).code}.`, { cause });
@@ -53,6 +55,7 @@ function problemOf(pin: unknown): string | undefined {
   const { effect, proposedEffect = "write", variants } = asObject(pin);
   if (!EFFECTS.includes(effect) || !EFFECTS.includes(proposedEffect))
     return "An effect must be read, idempotent or write";
+  if (variants !== undefined && !Array.isArray(variants)) return "`variants` must be a list";
   const isWhole = [pin, ...asArray(variants)].map(asObject).every(({ description, inputSchema, tags = [] }) => {
     return typeof description === "string" && isObject(inputSchema) && Array.isArray(tags);
   });

@@ -1,4 +1,5 @@
 import type { Capability, Contract, Effect } from "../../core/capability.js";
+import type { LeftOut } from "../../core/catalog.js";
 import { asObject } from "../../core/json.js";
 import type { Change } from "../../schema/compare.js";
 import { changesOfTerms, digestOfTerms, schemaChanges, type Terms, termsOf } from "../contracts.js";
@@ -45,11 +46,17 @@ export interface Drift {
   readonly changes: readonly Change[];
 }
 
-export function driftOf(before: Lock, after: Lock): Drift[] {
+/** A provider that is left out of its pool is in neither lock, and has drifted all the same. */
+export function driftOf(before: Lock, after: Lock, leftOut: readonly LeftOut[]): Drift[] {
   const names = [...new Set([...before.keys(), ...after.keys()])].sort();
   const all = names.map((capability) => ({
     capability,
-    changes: changesOfPin(before.get(capability), after.get(capability)),
+    changes: [
+      ...changesOfPin(before.get(capability), after.get(capability)),
+      ...leftOut
+        .filter((each) => each.capability === capability)
+        .map(({ provider, reason }) => ({ isBreaking: true, text: `\`${provider}\` is left out. ${reason}` })),
+    ],
   }));
   return all.filter(({ changes }) => changes.length > 0);
 }
@@ -97,7 +104,8 @@ function readOnlyHintOf({ annotations }: Terms): unknown {
 }
 
 function changesOfPin(before: Pin | undefined, after: Pin | undefined): Change[] {
-  if (!before || !after) return [{ isBreaking: !after, text: after ? "It is new." : "It is gone." }];
+  if (!after) return [{ isBreaking: true, text: "It is gone." }];
+  if (!before) return [{ isBreaking: false, text: `It is new.\n+ ${JSON.stringify(after.description)}` }];
   const pinned = new Set([before, ...(before.variants ?? [])].map(digestOfTerms));
   const unpinned = [after, ...(after.variants ?? [])].filter((terms) => !pinned.has(digestOfTerms(terms)));
   const changes = unpinned.flatMap((terms) => changesOfTerms(before, terms));
