@@ -82,40 +82,31 @@ describe("kit replicas whose reply is lost", () => {
   });
 });
 
-describe.each(["write", "task"])("a kit that is killed during a %s", (kind) => {
-  /** Resolves with a function that repeats the call, once the kit is back. */
-  async function killedIn(stage, tool, args, hasGotThere) {
-    const kit = await stage.kit("kit", { ledger });
-    const mesh = await openMesh({ servers: { s: { url: kit.url } } });
-    const call = () => mesh.call(`s_${tool}`, { id: "1", ...args }, { key: "k" });
-    const first = call().catch(() => {});
-    await expect.poll(() => hasGotThere("1")).toHaveLength(1);
-    await kill(kit);
-    stage.open("go");
-    await kit.restart();
-    await first;
-    await mesh.refresh();
-    return call;
-  }
+test.each(["write", "task"])("after a kit is killed during a %s, only `reconcile` can settle it", async (kind) => {
+  const stage = openStage();
+  const kit = await stage.kit("kit", { ledger });
+  const mesh = await openMesh({ servers: { s: { url: kit.url } } });
+  const writes = {
+    plain: () => mesh.call(`s_${kind}`, { id: "plain", until: "go" }, { key: "1" }),
+    done: () => mesh.call(`s_reconciling_${kind}`, { id: "done", until: "go" }, { key: "2" }),
+    undone: () => mesh.call(`s_reconciling_${kind}`, { id: "undone", before: "go" }, { key: "3" }),
+  };
+  const counts = (linesOf) => Object.keys(writes).map((id) => linesOf(id).length);
+  const firstTries = Promise.allSettled(Object.values(writes).map((write) => write()));
+  await expect
+    .poll(() => [counts(stage.arrivals), counts(stage.effects)])
+    .toEqual([
+      [1, 1, 1],
+      [1, 1, 0],
+    ]);
+  await kill(kit);
+  stage.open("go");
+  await kit.restart();
+  await firstTries;
+  await mesh.refresh();
 
-  test("leaves it unknown", async () => {
-    const stage = openStage();
-    const repeat = await killedIn(stage, kind, { until: "go" }, stage.effects);
-    expect(await faultOf(repeat())).toMatchObject(UNKNOWN);
-    expect(stage.arrivals("1")).toHaveLength(1);
-  });
-
-  test("gives the result that `reconcile` finds", async () => {
-    const stage = openStage();
-    const repeat = await killedIn(stage, `reconciling_${kind}`, { until: "go" }, stage.effects);
-    expect(textOf(await repeat())).toBe("found done");
-    expect(stage.arrivals("1")).toHaveLength(1);
-  });
-
-  test("runs it if `reconcile` finds that it had no effect", async () => {
-    const stage = openStage();
-    const repeat = await killedIn(stage, `reconciling_${kind}`, { before: "go" }, stage.arrivals);
-    expect(textOf(await repeat())).toMatch(/^kit /);
-    expect(stage.effects("1")).toHaveLength(1);
-  });
+  expect(await faultOf(writes.plain())).toMatchObject(UNKNOWN);
+  expect(textOf(await writes.done())).toBe("found done");
+  expect(textOf(await writes.undone())).toMatch(/^kit /);
+  expect(counts(stage.effects)).toEqual([1, 1, 1]);
 });

@@ -62,11 +62,12 @@ describe.each(ERAS)("two %s replicas", (era) => {
 describe("a legacy session", () => {
   test("stays on its replica, each caller's on its own, and moves for good when that dies", async () => {
     const { mesh, servers } = await twoReplicas("legacy");
-    const callers = await times(24, (id) => mesh.as({ id: `user${id}` }));
+    const callers = await times(32, (id) => mesh.as({ id: `user${id}` }));
     const homes = [];
-    for (const caller of callers) homes.push(await whoAnswers(caller));
+    for (const caller of callers) homes.push(await whoAnswers(caller, { open: `page ${homes.length}` }));
     expect(new Set(homes)).toEqual(new Set(["a", "b"]));
-    for (const [index, caller] of callers.entries()) expect(await whoAnswer(caller, 5)).toEqual([homes[index]]);
+    for (const [index, caller] of callers.entries())
+      expect(await times(5, () => whoAnswers(caller, { showPage: true }))).toEqual(Array(5).fill(`page ${index}`));
 
     const moved = callers[homes.indexOf("a")];
     await kill(servers.a);

@@ -26,13 +26,13 @@ const METHODS = {
   },
 }[era];
 
-async function replyTo({ id, method, params }) {
+async function replyTo({ id, method, params }, session) {
   if (method === "subscriptions/listen") {
     const _meta = { "io.modelcontextprotocol/subscriptionId": id };
     const acknowledged = { notifications: { toolsListChanged: true }, _meta };
     return JSON.stringify({ jsonrpc: "2.0", method: "notifications/subscriptions/acknowledged", params: acknowledged });
   }
-  const result = await METHODS[method]?.(params);
+  const result = await METHODS[method]?.(params, session);
   const error = result ? undefined : { code: -32601, message: "Method not found" };
   return JSON.stringify({ jsonrpc: "2.0", id, result, error });
 }
@@ -51,7 +51,7 @@ async function onRequest(request, response) {
     const { status, headers, times = arrivals } = script().refusal ?? {};
     if (status && arrivals <= times) return response.writeHead(status, headers).end();
   }
-  const reply = await replyTo(message);
+  const reply = await replyTo(message, session);
   if (args?.drop) return request.socket.destroy();
   if (message.method === "subscriptions/listen") return stream(`data: ${reply}\n\n`);
   if (era === "legacy" && message.method === "initialize") {
