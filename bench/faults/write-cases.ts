@@ -99,7 +99,7 @@ export const WRITE_CASES: readonly Case[] = [
   }),
 
   killedMidCall("3. The gateway is killed mid-call; called again", "plain", "outcome_unknown"),
-  killedMidCall("3. The same, before a kit server", "kit", "result"),
+  killedMidCall("3. The same, in front of a kit server", "kit", "result"),
   keyedAtKit("3. A keyed write asks a question", { asks: true }),
   keyedAtKit("3. A kit first refuses a keyed write", { refusals: 1 }),
 ];

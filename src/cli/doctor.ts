@@ -10,7 +10,7 @@ import { type CommonOptions, settingsFrom, withEngine } from "./open.js";
 import { complain, plural, print, printJson } from "./output.js";
 
 const UNDECLARED =
-  "A tool that declares no effect counts as a write, which is not sent again after a lost reply.\n" +
+  "Such a tool counts as a write, which is not sent again after a lost reply.\n" +
   "Set `effect` in the config, or let `capmesh lock` propose one for each.";
 
 interface Finding {

@@ -97,7 +97,7 @@ function describeProposals(lock: Lock): string[] {
       .map(([name, { description }]) => [`  ${effect}`, name, description.trim().split(/(?<=\.)\s|\n/)[0] ?? ""]),
   );
   return [
-    "These declare no effect, so they count as writes, which are not sent again after a lost reply.\nThis is what each looks like:",
+    "These declare no effect, so they count as writes, which are not sent again after a lost reply.\nThe effect that each seems to have:",
     table(rows),
     "Those are guesses. Accept the ones that are right: capmesh lock --accept [NAME…]",
   ];

@@ -72,6 +72,11 @@ test.each([
   ["a change behind `not`", ...[string, number].map((it) => withDefs({ not: { $ref: "#/$defs/it" } }, it)), "breaking"],
   ["another outside reference", object({ a: { $ref: "a.json" } }), object({ a: { $ref: "b.json" } }), "breaking"],
   ["a oneOf that comes to overlap", { oneOf: [number] }, { oneOf: [number, { type: "integer" }] }, "breaking"],
+  [
+    "parts that name the whole",
+    ...[string, number].map((a) => ({ ...a, allOf: Array.from({ length: 50 }, () => ({ $ref: "#" })) })),
+    "breaking",
+  ],
   ["a recursive schema", tree(string), tree({}), "compatible"],
   ["a union that is made of itself", ...[string, number].map((a) => ({ ...a, anyOf: [{ $ref: "#" }] })), "breaking"],
 ])("%s", (_, before, after, verdict) => {

@@ -1,6 +1,6 @@
 // Brings a schema that is put together from parts into one piece, whose keywords can be read directly.
 import { canonicalJson } from "../core/digest.js";
-import { asArray, asObject, isEmpty, isObject, type JsonObject } from "../core/json.js";
+import { asArray, asObject, EMPTY, isEmpty, isObject, type JsonObject } from "../core/json.js";
 import { atPointer, mapSchemas } from "./subschemas.js";
 
 export type Schema = Readonly<JsonObject>;
@@ -8,18 +8,21 @@ export type Schema = Readonly<JsonObject>;
 /** Keywords that tell a reader something, and refuse no value. */
 export const NOTES = ["description", "title", "default"];
 
-const MAX_DEPTH = 6;
+const MAX_DEPTH = 32;
 const NOTHING: Schema = { enum: [] };
 
 /** With its `$ref` and `allOf` merged into it. What cannot be merged is left under those keywords. */
-export function flattened(node: unknown, root: Schema, depth = 0): Schema {
+export function flattened(node: unknown, root: Schema, depth = 0, included = new Set<unknown>()): Schema {
+  // A part says no more the second time, and parts that each name many others would multiply the work.
+  if (included.has(node)) return EMPTY;
+  included.add(node);
   const schema = node === false ? NOTHING : asObject(node);
   const { $ref, allOf, ...own } = schema;
   const target = targetOf($ref, root);
   const isReadable = $ref === undefined || target !== undefined;
   if (!isReadable || depth > MAX_DEPTH) return schema;
   const parts = [...(target === undefined ? [] : [target]), ...asArray(allOf)];
-  return parts.reduce<Schema>((whole, part) => merged(whole, flattened(part, root, depth + 1)), own);
+  return parts.reduce<Schema>((whole, part) => merged(whole, flattened(part, root, depth + 1, included)), own);
 }
 
 export function isUnion({ anyOf, oneOf }: Schema): boolean {
