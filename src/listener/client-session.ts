@@ -1,3 +1,4 @@
+import { BusyMap } from "../core/busy-map.js";
 import type { Call } from "../core/call.js";
 import type { Caller } from "../core/caller.js";
 import { Cancellation } from "../core/cancellation.js";
@@ -51,7 +52,7 @@ export class ClientSession {
   readonly caller: Caller;
   readonly ended = new Cancellation();
   /** The requests that are being worked on, by the client's ids. */
-  readonly running = new Map<Id, Cancellation>();
+  readonly running = new BusyMap<Id, Cancellation>();
   readonly #service: Service;
   readonly #questions: ClientQuestions;
   readonly #subscriptions = new Map<string, Cancellation>();

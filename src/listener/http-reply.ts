@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { BusyMap } from "../core/busy-map.js";
 import type { Caller } from "../core/caller.js";
 import { Cancellation } from "../core/cancellation.js";
 import type { Clock, Timer } from "../core/clock.js";
@@ -65,7 +66,7 @@ export class HttpReply implements Inbound {
 
 /** The responses that are open. One timer keeps them all alive, which is cheaper than a timer for each. */
 export class OpenReplies {
-  readonly all = new Set<HttpReply>();
+  readonly all = new BusyMap<HttpReply, HttpReply>();
   readonly #clock: Clock;
   #timer: Timer | undefined;
 
@@ -74,12 +75,12 @@ export class OpenReplies {
   }
 
   add(reply: HttpReply): void {
-    this.all.add(reply);
+    this.all.set(reply, reply);
     this.#timer ??= this.#clock.later(TICK_MS, this.#tick);
   }
 
   readonly #tick = (): void => {
-    for (const reply of this.all) reply.tick();
+    for (const reply of this.all.values()) reply.tick();
     this.#timer = this.all.size > 0 ? this.#clock.later(TICK_MS, this.#tick) : undefined;
   };
 }

@@ -71,7 +71,11 @@ export class McpEndpoint {
 
   async close(): Promise<void> {
     this.#closing.cancel();
-    await drain(this.#requests, () => [...this.#replies.all].map(({ cancellation }) => cancellation), this.#options);
+    await drain(
+      this.#requests,
+      () => this.#replies.all.values().map(({ cancellation }) => cancellation),
+      this.#options,
+    );
     this.#sessions.close();
   }
 

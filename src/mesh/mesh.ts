@@ -1,4 +1,5 @@
 import type * as Mcp from "@modelcontextprotocol/client";
+import { BusyMap } from "../core/busy-map.js";
 import { type Call, createCall } from "../core/call.js";
 import type { Caller } from "../core/caller.js";
 import { Cancellation } from "../core/cancellation.js";
@@ -222,19 +223,19 @@ function listenersOf({ onProgress, onLog }: CallOptions, logLevel: string | unde
   };
 }
 
-const cancellationsBySignal = new WeakMap<AbortSignal, Set<Cancellation>>();
+const cancellationsBySignal = new WeakMap<AbortSignal, BusyMap<Cancellation, Cancellation>>();
 
 /** One listener for each signal: a graph passes the same one to all its calls, and Node warns at the eleventh. */
 function cancelOnAbort(signal: AbortSignal, cancellation: Cancellation): () => void {
   if (signal.aborted) cancellation.cancel();
   const known = cancellationsBySignal.get(signal);
-  const cancellations = known ?? new Set();
+  const cancellations = known ?? new BusyMap();
   if (!known) {
     cancellationsBySignal.set(signal, cancellations);
     signal.addEventListener("abort", () => {
-      for (const each of cancellations) each.cancel();
+      for (const each of cancellations.values()) each.cancel();
     });
   }
-  cancellations.add(cancellation);
+  cancellations.set(cancellation, cancellation);
   return () => cancellations.delete(cancellation);
 }
