@@ -22,7 +22,7 @@ export class Database {
   readonly #clock: Clock;
   readonly #commits = new InFlight();
   readonly #commit: Sqlite.Transaction<(jobs: readonly Job[]) => unknown[]>;
-  readonly #countChanges: Sqlite.Statement<[], number>;
+  #countChanges!: Sqlite.Statement<[], number>;
   #queue: Job[] = [];
   #log: FileHandle | undefined;
 
@@ -30,7 +30,6 @@ export class Database {
     this.sqlite = new Sqlite(path, { timeout: 0 });
     this.#clock = clock;
     this.#commit = this.sqlite.transaction((jobs) => jobs.map(run));
-    this.#countChanges = this.sqlite.prepare<[], number>("SELECT total_changes()").pluck();
   }
 
   /** `migrations[n]` takes the format from version n to n + 1. */
@@ -65,6 +64,8 @@ export class Database {
     sqlite.pragma("journal_mode = WAL");
     // FULL would sync the log at each commit, on this thread. #commitAll does the same sync on another.
     sqlite.pragma("synchronous = NORMAL");
+    // Even preparing a statement reads the file, and so can meet another process's lock.
+    this.#countChanges = sqlite.prepare<[], number>("SELECT total_changes()").pluck();
     const version = () => sqlite.pragma("user_version", { simple: true }) as number;
     if (version() === migrations.length) return;
     const upgrade = sqlite.transaction(() => {
