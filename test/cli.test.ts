@@ -3,9 +3,10 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { closedPort } from "./fixtures/raw-servers.js";
 import { ROOT, tempFolder, writeConfig } from "./support/files.js";
 import { serveTools, textResult } from "./support/listing.js";
-import { CLI, capmesh, freePort, startGateway, startServing } from "./support/processes.js";
+import { CLI, capmesh, startGateway, startServing } from "./support/processes.js";
 
 const TOOLS = [
   { name: "read", description: "Read a file\nMore words", annotations: { readOnlyHint: true } },
@@ -40,7 +41,7 @@ describe("tools", () => {
   });
 
   test("--json prints one array for a query, and a dead server is named on stderr", async () => {
-    const file = await configFile({ dead: { url: `http://127.0.0.1:${await freePort()}/mcp` } });
+    const file = await configFile({ dead: { url: `http://127.0.0.1:${await closedPort()}/mcp` } });
     const { code, stdout, stderr } = await capmesh(["tools", "read", "FILE", "--json", "-c", file]);
     expect([code, JSON.parse(stdout)]).toMatchObject([0, [{ name: "s_read", effect: "read" }]]);
     expect(stderr).toContain("dead");
@@ -73,7 +74,7 @@ describe("call", () => {
   });
 
   test("with --json, a required server that is down is one JSON value too", async () => {
-    const file = await configFile({ dead: { url: `http://127.0.0.1:${await freePort()}/mcp`, required: true } });
+    const file = await configFile({ dead: { url: `http://127.0.0.1:${await closedPort()}/mcp`, required: true } });
     const { code, stdout } = await capmesh(["call", "s_read", "--json", "-c", file]);
     expect([code, JSON.parse(stdout)]).toMatchObject([1, { _meta: { "capmesh/fault": { code: "unavailable" } } }]);
   });
@@ -91,7 +92,7 @@ describe("doctor", () => {
       unset: { url: "${CAPMESH_TEST_UNSET}" },
       missing: { command: "capmesh-no-such-command" },
       crashing: { command: process.execPath, args: ["-e", "console.error('no licence'); process.exit(3)"] },
-      closed: { url: `http://127.0.0.1:${await freePort()}/mcp`, required: true },
+      closed: { url: `http://127.0.0.1:${await closedPort()}/mcp`, required: true },
       plain: { url: `https://127.0.0.1:${page}/mcp` },
       page: { url: `http://127.0.0.1:${page}/mcp` },
       silent: { url: `http://127.0.0.1:${await listening(() => {})}/mcp`, startTimeout: "200ms" },

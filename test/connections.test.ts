@@ -3,10 +3,10 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { identity, openAuthority, openMcp, openProtected, openServer, pem } from "./fixtures/guarded-server.js";
+import { closedPort } from "./fixtures/raw-servers.js";
 import { ERAS } from "./support/clients.js";
 import { tempFolder } from "./support/files.js";
 import { openMesh, textOf } from "./support/mesh.js";
-import { freePort } from "./support/processes.js";
 
 const ca = pem("ca.crt");
 const MACHINE = { grant: "client_credentials", clientId: "robot", clientSecret: "robot-secret" };
@@ -125,14 +125,14 @@ describe("a proxy", () => {
     const refused = await statusOf({ url, tls: { ca } });
     expect(refused).toMatchObject(down("tcp", "The proxy answered 407"));
     expect(JSON.stringify(refused)).not.toContain("wrong-password");
-    vi.stubEnv("HTTPS_PROXY", `http://127.0.0.1:${await freePort()}`);
+    vi.stubEnv("HTTPS_PROXY", `http://127.0.0.1:${await closedPort()}`);
     expect(await statusOf({ url, tls: { ca } })).toMatchObject(down("tcp", "HTTPS_PROXY"));
   });
 });
 
 describe("a Unix socket", () => {
   test("is reached by either spelling, and never through a proxy", async () => {
-    vi.stubEnv("HTTP_PROXY", `http://127.0.0.1:${await freePort()}`);
+    vi.stubEnv("HTTP_PROXY", `http://127.0.0.1:${await closedPort()}`);
     const socket = join(tempFolder(), "mcp.sock");
     await openMcp({ socket, admit: (_, { host, pathname }) => host + pathname });
     expect(await whoami(await meshOf({ url: `unix:${socket}` }))).toBe("localhost/mcp");

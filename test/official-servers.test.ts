@@ -4,10 +4,11 @@ import { AIMessage } from "@langchain/core/messages";
 import { ToolNode } from "@langchain/langgraph/prebuilt";
 import { describe, expect, test } from "vitest";
 import { tools } from "../src/langgraph/index.js";
+import { closedPort } from "./fixtures/raw-servers.js";
 import { ERAS, sdkClient } from "./support/clients.js";
 import { official, tempFolder, writeConfig } from "./support/files.js";
 import { openMesh, textOf } from "./support/mesh.js";
-import { CLI, freePort, startGateway } from "./support/processes.js";
+import { CLI, startGateway } from "./support/processes.js";
 
 /** A desktop client's config, as it would be pasted: three official servers and one that is dead. */
 async function pastedConfig() {
@@ -17,7 +18,7 @@ async function pastedConfig() {
     files: official("filesystem", "."),
     memory: { ...official("memory"), env: { MEMORY_FILE_PATH: join(folder, "memory.jsonl") } },
     everything: official("everything"),
-    dead: { type: "http", url: `http://127.0.0.1:${await freePort()}/mcp` },
+    dead: { type: "http", url: `http://127.0.0.1:${await closedPort()}/mcp` },
   };
   return writeConfig({ globalShortcut: "", mcpServers }, folder);
 }
