@@ -5,7 +5,7 @@ import { dirname, join, sep } from "node:path";
 const LEVELS = [
   ["core"],
   ["schema", "store", "wire"],
-  ["upstream", "listener", "auth", "catalog", "routing", "layers", "tasks"],
+  ["upstream", "listener", "auth", "audit", "telemetry", "catalog", "routing", "layers", "tasks"],
   ["mesh"],
   ["langgraph", "server"],
   ["gateway"],

@@ -1,3 +1,5 @@
+export type { AuditFilter } from "./audit/query.js";
+export type { AuditRecord } from "./audit/records.js";
 export type { Call } from "./core/call.js";
 export type { Caller } from "./core/caller.js";
 export type { Capability, Effect } from "./core/capability.js";
@@ -12,4 +14,5 @@ export type { Config, ServerConfig } from "./mesh/config/schema.js";
 export { createMesh, type MeshOptions } from "./mesh/create-mesh.js";
 export type { LoginOptions } from "./mesh/login.js";
 export type { CallOptions, CapabilityInfo, Mesh } from "./mesh/mesh.js";
+export type { ReviewDesk, ReviewItem } from "./mesh/review-desk.js";
 export type { ReplicaStatus, ServerStatus } from "./mesh/status.js";

@@ -44,7 +44,7 @@ test("unknown fields and every digit pass through the gateway, both ways, betwee
       _meta: { "example.com/tool": 1 },
     });
 
-    const sent = { arguments: { id: BIG, ratio: LONG }, future: [1], _meta: { traceparent: "00-a-b-01", "x/y": {} } };
+    const sent = { arguments: { id: BIG, ratio: LONG }, future: [1], _meta: { tracestate: "a=b", "x/y": {} } };
     const result = await send(url, clientEra, "tools/call", { name, ...sent });
     expect(textOf(result)).toContain('{"id":9007199254740993,"ratio":0.12345678901234567890123}');
     expect(parseJson(textOf(result)).params).toMatchObject({ name: "mirror", ...sent });

@@ -1,19 +1,12 @@
-import type { Capability, Item, Target } from "../core/capability.js";
+import type { Capability, Item } from "../core/capability.js";
 import type { Catalog, Lists } from "../core/catalog.js";
-import { type Fault, fault } from "../core/outcome.js";
-import { didYouMean, excerpt } from "../core/wording.js";
+import type { Fault } from "../core/outcome.js";
 import { shownTool } from "./capabilities.js";
+import { type Absentee, missing } from "./missing.js";
 import { plainAlias } from "./names.js";
 import { poolOf, type Rules, unprovided } from "./pool.js";
 import { ResourceIndex } from "./resources.js";
 import { groupByName, type Source } from "./source.js";
-
-/** A server that has offered nothing yet. */
-export interface Absentee {
-  readonly name: string;
-  readonly namespace: string;
-  readonly reason: string;
-}
 
 export function buildCatalog(sources: readonly Source[], rules: Rules, absent: readonly Absentee[] = []): Catalog {
   const pools = groupByName(sources, ({ tools }) => tools).map((group) => ({ group, ...poolOf(group, rules) }));
@@ -50,32 +43,16 @@ export function buildCatalog(sources: readonly Source[], rules: Rules, absent: r
       };
       return lists;
     },
-    instructions: mergedInstructions(sources),
+    instructions: (isShown = () => true) =>
+      mergedInstructions(sources.filter(({ replica }) => isShown(replica.server.name))),
     tool: (name) => tools.get(name),
     resolve(kind, name) {
       if (kind === "resource") return resources.resolve(name);
-      if (kind === "prompt") return prompts.get(name) ?? missing(kind, name, prompts, absent);
-      return tools.get(name) ?? unlisted.get(name) ?? missing(kind, name, tools, absent);
+      if (kind === "prompt") return prompts.get(name) ?? missing(kind, name, [...prompts.keys()], absent);
+      return tools.get(name) ?? unlisted.get(name) ?? missing(kind, name, [...tools.keys()], absent);
     },
     publicUri: (namespace, uri) => resources.publicUri(namespace, uri),
   };
-}
-
-function missing(kind: string, name: string, known: ReadonlyMap<string, Target>, absent: readonly Absentee[]): Fault {
-  const quoted = `\`${excerpt(name)}\``;
-  const owner = absent.find(
-    ({ namespace }) => namespace !== "" && plainAlias(name).startsWith(`${plainAlias(namespace)}_`),
-  );
-  if (owner)
-    return fault("unavailable", `${quoted} cannot be called, since \`${owner.name}\` is not up. ${owner.reason}`);
-  // Someone who leaves out the namespace, or asks for a name that two tools contest, is shown the full names.
-  const longer = [...known.keys()]
-    .filter((other) => other.endsWith(`_${name}`) || other.slice(0, -9) === name)
-    .slice(0, 3);
-  const hint = longer.length > 0 ? ` Did you mean \`${longer.join("` or `")}\`?` : didYouMean(name, known.keys());
-  const unprefixed = absent.find(({ namespace }) => namespace === "");
-  const doubt = unprefixed ? ` It may belong to \`${unprefixed.name}\`, which is not up. ${unprefixed.reason}` : "";
-  return fault("not_found", `There is no ${kind} ${quoted}.${hint || doubt}`);
 }
 
 /** Instructions name tools as their own server does, so each server's are headed by its prefix. */

@@ -1,8 +1,8 @@
 import type { Capability } from "../core/capability.js";
+import { isGlob, nameMatcher } from "../core/globs.js";
 import { asObject, isEmpty, type JsonObject } from "../core/json.js";
 import type { CapabilitySettings } from "../core/settings.js";
 import { NAME_KEY, TAGS_KEY } from "../wire/mcp/protocol.js";
-import { nameMatcher } from "./listing.js";
 import type { Named } from "./names.js";
 
 export type SettingsOf = (capability: Named) => CapabilitySettings;
@@ -12,7 +12,7 @@ export function settingsLookup(byPattern: Readonly<Record<string, CapabilitySett
   const entries = Object.entries(byPattern);
   const exact = new Map(entries);
   const globs = entries
-    .filter(([pattern]) => /[*?{[]/.test(pattern))
+    .filter(([pattern]) => isGlob(pattern))
     .map(([glob, settings]) => ({ matches: nameMatcher([glob]), settings }));
   return ({ name, alias }) => {
     const matching = globs.filter(({ matches }) => matches(name) || matches(alias)).map(({ settings }) => settings);

@@ -11,17 +11,19 @@ export interface Terms {
   readonly title?: string;
   readonly annotations?: unknown;
   readonly tags?: readonly string[];
+  readonly requires?: readonly string[];
   readonly inputSchema: Readonly<JsonObject>;
   readonly outputSchema?: Readonly<JsonObject>;
 }
 
-export function termsOf({ description, definition, tags, inputSchema, outputSchema }: Contract): Terms {
+export function termsOf({ description, definition, tags, requires, inputSchema, outputSchema }: Contract): Terms {
   const { title, annotations } = definition;
   return {
     description,
     title: asString(title),
     annotations,
     tags: tags.length > 0 ? tags : undefined,
+    requires: requires.length > 0 ? requires : undefined,
     inputSchema,
     outputSchema,
   };
@@ -33,11 +35,12 @@ export function digestOfTerms({
   title,
   annotations,
   tags = [],
+  requires = [],
   inputSchema,
   outputSchema,
 }: Terms): string {
   const schemas = [inputSchema, outputSchema].map((schema) => schema && mapSchemas(schema, withSetsSorted));
-  return digest([description, title, annotations, tags.toSorted(), schemas]);
+  return digest([description, title, annotations, tags.toSorted(), requires.toSorted(), schemas]);
 }
 
 /** Why the second cannot stand in for the first, if it cannot. */
@@ -55,7 +58,7 @@ export function schemaChanges(before: Pick<Terms, "inputSchema" | "outputSchema"
 /** Never empty for terms whose digests differ. */
 export function changesOfTerms(before: Terms, after: Terms): Change[] {
   if (digestOfTerms(before) === digestOfTerms(after)) return [];
-  const notes = (["description", "title", "annotations", "tags"] as const)
+  const notes = (["description", "title", "annotations", "tags", "requires"] as const)
     .filter((field) => canonicalJson(before[field]) !== canonicalJson(after[field]))
     .map((field) => {
       const gist = `The ${field} changed.`;

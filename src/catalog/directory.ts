@@ -6,10 +6,11 @@ import { within } from "../core/clock.js";
 import { MAX_CALLER_VIEWS } from "../core/limits.js";
 import type { Endpoint, ServerSettings } from "../core/settings.js";
 import { Watchers } from "../core/watchers.js";
-import { type Absentee, buildCatalog } from "./build-catalog.js";
+import { buildCatalog } from "./build-catalog.js";
 import type { Discovery } from "./discovery.js";
 import { changedLists, NO_LISTS } from "./listing.js";
 import { Member, type MemberContext } from "./member.js";
+import type { Absentee } from "./missing.js";
 import type { Rules } from "./pool.js";
 import { View } from "./view.js";
 

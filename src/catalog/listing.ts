@@ -1,14 +1,14 @@
-import picomatch from "picomatch";
 import type { Contract } from "../core/capability.js";
 import { LIST_NAMES, type ListName, type Lists } from "../core/catalog.js";
 import { stringifyJson } from "../core/exact-json.js";
+import { nameMatcher } from "../core/globs.js";
 import { asArray, asObject, asString, isObject, type JsonObject } from "../core/json.js";
 import { messageOf } from "../core/outcome.js";
 import type { ServerPolicy } from "../core/settings.js";
 import { loosen } from "../schema/loosen.js";
 import { repairInputSchema, repairSchema } from "../schema/repair.js";
 import { mirroredArgumentsOf } from "../wire/mcp/headers.js";
-import { NAME_KEY, TAGS_KEY } from "../wire/mcp/protocol.js";
+import { NAME_KEY, REQUIRES_KEY, TAGS_KEY } from "../wire/mcp/protocol.js";
 import { wellFormed } from "./well-formed.js";
 
 /** What a server said that it offers, word for word. */
@@ -67,12 +67,6 @@ export function changedLists(before: Lists, after: Lists): ListName[] {
   );
 }
 
-/** Globs over names, in which `*` spans `/` and `.` like any other character. */
-export function nameMatcher(globs: readonly string[]): (name: string) => boolean {
-  const matches = picomatch([...globs], { bash: true, dot: true, nonegate: true });
-  return (name) => globs.includes(name) || matches(name);
-}
-
 function contractOf({ input_schema, ...listed }: Readonly<JsonObject>): Contract {
   const inputSchema = repairInputSchema(listed.inputSchema ?? input_schema);
   const outputSchema = usableOutputSchema(listed.outputSchema);
@@ -82,6 +76,7 @@ function contractOf({ input_schema, ...listed }: Readonly<JsonObject>): Contract
     outputSchema,
     effect: asObject(listed.annotations).readOnlyHint === true ? "read" : "write",
     tags: asArray(asObject(listed._meta)[TAGS_KEY]).filter((tag) => typeof tag === "string"),
+    requires: asArray(asObject(listed._meta)[REQUIRES_KEY]).filter((template) => typeof template === "string"),
     definition: wellFormed({ ...listed, inputSchema, outputSchema }),
     mirrored: mirroredArgumentsOf(inputSchema),
   };

@@ -89,6 +89,9 @@ function capabilityOf(
     tags: [...new Set([...tags, ...(settings.tags ?? [])])],
     providers: offers.map(({ replica, item }) => ({ replica, name: item.listedAs, contract: item.contract })),
     settings,
+    // What a server asks for can only deny, so it needs no lock in order to count.
+    requires: settings.requires ?? [...new Set(offers.flatMap(({ item }) => item.contract.requires))],
+    isPinned: pinned !== undefined,
     removedArguments: rules.history?.removedFrom(namespace, name, contract.inputSchema) ?? [],
   };
 }
@@ -110,6 +113,8 @@ export function unprovided(name: string, settings: CapabilitySettings, lock: Loc
     tags: settings.tags ?? [],
     providers: [],
     settings,
+    requires: settings.requires ?? pin?.requires ?? [],
+    isPinned: pin !== undefined,
     removedArguments: [],
   };
 }

@@ -1,11 +1,10 @@
-import { LOCAL } from "../core/caller.js";
 import { MeshError } from "../core/errors.js";
 import { stringifyJson } from "../core/exact-json.js";
 import { asArray, asObject, asString, type JsonObject } from "../core/json.js";
 import { Mesh } from "../mesh/mesh.js";
 import { faultResult } from "../wire/mcp/encode-reply.js";
 import { objectOption } from "./object-option.js";
-import { type CommonOptions, settingsFrom, withEngine } from "./open.js";
+import { type CommonOptions, callerOf, settingsFrom, withEngine } from "./open.js";
 import { complain, print, printJson } from "./output.js";
 
 interface CallOptions extends CommonOptions {
@@ -22,7 +21,7 @@ export async function run(options: CallOptions, name: string): Promise<number> {
   };
   try {
     return await withEngine(await settingsFrom(options), async (engine) =>
-      report(await new Mesh(engine, LOCAL, {}).call(name, args, { key: options.key })),
+      report(await new Mesh(engine, callerOf(options, engine), {}).call(name, args, { key: options.key })),
     );
   } catch (error) {
     if (options.json && error instanceof MeshError) return report(faultResult(error.fault));

@@ -27,7 +27,14 @@ export async function run(options: CommonOptions): Promise<number> {
   for (const warning of settings.warnings) complain(`warn: ${warning}`);
   // Every server is tried now, and none that fails ends the check.
   const servers = settings.servers.map((server) => ({ ...server, lazy: false, required: false }));
-  const findings = await withEngine({ ...settings, servers }, async (engine) => examine(engine), "silent");
+  const findings = await withEngine(
+    { ...settings, servers },
+    async (engine) => {
+      for (const doubt of engine.doubtfulRules()) complain(`warn: ${doubt}`);
+      return examine(engine);
+    },
+    "silent",
+  );
   if (options.json) printJson(findings);
   else print(findings.map(describe).join("\n") || "The config has no servers.");
   return findings.every(({ ok }) => ok) ? 0 : 1;

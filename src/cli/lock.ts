@@ -1,11 +1,11 @@
 import { relative } from "node:path";
 import { withInvisiblesShown } from "../catalog/contracts.js";
-import { nameMatcher } from "../catalog/listing.js";
 import { type Drift, driftOf, type Lock, relock, withProposalsAccepted } from "../catalog/lock/lock.js";
 import { readLock, writeLock } from "../catalog/lock/lock-file.js";
 import { LOCAL } from "../core/caller.js";
 import type { LeftOut } from "../core/catalog.js";
 import { ConfigError, MeshError } from "../core/errors.js";
+import { nameMatcher } from "../core/globs.js";
 import { fault } from "../core/outcome.js";
 import type { Settings } from "../mesh/config/load.js";
 import { type CommonOptions, settingsFrom, withEngine } from "./open.js";

@@ -11,7 +11,7 @@ const OPENERS: Partial<Record<NodeJS.Platform, string[]>> = {
   win32: ["rundll32", "url.dll,FileProtocolHandler"],
 };
 
-export async function run(options: CommonOptions & { readonly as?: string }, name: string): Promise<number> {
+export async function run(options: CommonOptions, name: string): Promise<number> {
   const settings = await settingsFrom(options);
   const server = settings.servers.find((each) => each.name === name);
   if (!server) {

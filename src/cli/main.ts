@@ -3,6 +3,7 @@
 import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import { ConfigError, MeshError } from "../core/errors.js";
 import { IDENTITY } from "../core/version.js";
+import type { ReviewOptions } from "./review.js";
 
 const program = new Command("capmesh")
   .description("Many MCP servers as one set of capabilities.")
@@ -27,6 +28,7 @@ function port(text: string): number {
   return Number(text);
 }
 
+const AS_OPTION = ["--as <caller>", "under this caller's identity and rules"] as const;
 const JSON_OPTION = ["--json", "print one JSON value"] as const;
 
 program
@@ -35,12 +37,14 @@ program
   .option("--port <n>", "the port to listen on; 0 takes any that is free", port)
   .option("--host <host>", "the address to listen on")
   .option("--stdio", "serve the client that started this process, in place of HTTP")
+  .option("--as <caller>", "with --stdio: the caller that the client is, in place of CAPMESH_KEY")
   .action(runs(async () => (await import("./serve.js")).run));
 
 program
   .command("tools")
   .description("list or search the capabilities")
   .argument("[query...]", "words to look for")
+  .option(...AS_OPTION)
   .option(...JSON_OPTION)
   .action(runs(async () => (await import("./tools.js")).run));
 
@@ -50,6 +54,7 @@ program
   .argument("<name>", "its name or alias")
   .option("--args <json>", "the arguments: a JSON object, or - to read one from stdin")
   .option("--key <key>", "an idempotency key")
+  .option(...AS_OPTION)
   .option(...JSON_OPTION)
   .action(runs(async () => (await import("./call.js")).run));
 
@@ -69,25 +74,57 @@ program
   .option(...JSON_OPTION)
   .action(runs(async () => (await import("./lock.js")).run));
 
-const review = program.command("review").description("see and decide what waits for a person");
-
-function reviewCommand(usage: string, description: string): Command {
-  return review
+/** A command that opens only the state. */
+function stateCommand(parent: Command, usage: string, description: string): Command {
+  return parent
     .command(usage)
     .description(description)
-    .option("--state <folder>", "the state to look into, such as a kit server's")
-    .option(...JSON_OPTION);
+    .option("--state <folder>", "the state to look into, such as a kit server's");
 }
 
-reviewCommand("list", "list the writes whose outcome is unknown").action(
-  runs(async () => (await import("./review.js")).list),
+const review = program.command("review").description("see and decide what waits for a person");
+
+for (const [name, usage, description] of [
+  ["list", "list", "list the calls that need approval, and the writes whose outcome is unknown"],
+  ["approve", "approve <id>", "let a call run, once"],
+  ["reject", "reject <id>", "refuse a call"],
+  ["settle", "settle <id>", "record that a write took effect"],
+  ["release", "release <id>", "record that a write took no effect, so that it may run again"],
+] as const) {
+  const command = stateCommand(review, usage, description).option(...JSON_OPTION);
+  if (name === "settle")
+    command.option("--result <json>", "what a repeat of it gets: the tool's output, or a whole MCP result");
+  command.action(runs<ReviewOptions, [string]>(async () => (await import("./review.js"))[name]));
+}
+
+const audit = program.command("audit").description("read and verify the record of what was called");
+
+stateCommand(audit, "list", "list the newest records")
+  .option("--session <id>")
+  .option("--trace <id>")
+  .option("--caller <id>")
+  .option("--tool <name>", "a capability's name, or a glob")
+  .option("--status <status>", "ok, tool_error, or a fault's code such as denied")
+  .option("--kind <kind>", "call, dispatch, approval, settlement, config, authentication, gap or retention")
+  .option("--since <time>", "2027-01-02, 2027-01-02T15:04:05Z, or 30m for that long ago")
+  .option("--until <time>")
+  .option("--limit <n>", "default: 100")
+  .option(...JSON_OPTION)
+  .action(runs(async () => (await import("./audit.js")).list));
+
+stateCommand(audit, "export", "print every record, as JSON Lines").action(
+  runs(async () => (await import("./audit.js")).exportAll),
 );
-reviewCommand("settle <id>", "record that a write took effect")
-  .option("--result <json>", "what a repeat of it gets: the tool's output, or a whole MCP result")
-  .action(runs(async () => (await import("./review.js")).settle));
-reviewCommand("release <id>", "record that a write took no effect, so that it may run again").action(
-  runs(async () => (await import("./review.js")).release),
+
+stateCommand(audit, "checkpoint", "print a signed checkpoint of each chain, to be kept elsewhere").action(
+  runs(async () => (await import("./audit.js")).checkpoint),
 );
+
+stateCommand(audit, "verify [file]", "check the store, or an export")
+  .option("--checkpoint <file>", "checkpoints that were kept elsewhere, which also show a cut tail")
+  .option("--public-key <key>", "the key that must have signed them")
+  .option(...JSON_OPTION)
+  .action(runs(async () => (await import("./audit-verify.js")).run));
 
 program
   .command("login")

@@ -1,4 +1,6 @@
 import { existsSync } from "node:fs";
+import { callerNamed } from "../auth/local-callers.js";
+import { type Caller, LOCAL } from "../core/caller.js";
 import { ConfigError } from "../core/errors.js";
 import { QUESTION_KINDS } from "../core/messages.js";
 import { loadSettings, type Settings } from "../mesh/config/load.js";
@@ -10,6 +12,12 @@ const DEFAULT_FILES = ["capmesh.yaml", "capmesh.yml", "capmesh.json"];
 export interface CommonOptions {
   readonly config?: string;
   readonly json?: boolean;
+  readonly as?: string;
+}
+
+/** Whoever can read the config has the servers' credentials anyway, so the command line is the operator's. */
+export function callerOf({ as }: CommonOptions, { controls }: Engine): Caller {
+  return as === undefined ? LOCAL : callerNamed(as, controls.policy);
 }
 
 export function settingsFrom({ config }: CommonOptions): Promise<Settings> {

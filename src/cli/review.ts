@@ -1,80 +1,92 @@
-import { existsSync } from "node:fs";
-import { systemClock } from "../core/clock.js";
-import { ConfigError, MeshError } from "../core/errors.js";
+import { userInfo } from "node:os";
 import { stringifyJson } from "../core/exact-json.js";
-import type { Fault } from "../core/outcome.js";
-import { excerpt } from "../core/wording.js";
-import { LedgerReview, type UnknownOutcome } from "../layers/ledger/review.js";
-import { loadSettings } from "../mesh/config/load.js";
-import { openStore } from "../store/open-store.js";
+import { Controls } from "../mesh/controls.js";
+import type { ReviewDesk, ReviewItem } from "../mesh/review-desk.js";
 import { objectOption } from "./object-option.js";
-import { type CommonOptions, settingsFrom } from "./open.js";
 import { print, printJson } from "./output.js";
+import { type StateOptions, withState } from "./state.js";
 
-interface ReviewOptions extends CommonOptions {
-  readonly state?: string;
+export interface ReviewOptions extends StateOptions {
   readonly result?: string;
 }
 
+const HOW_TO_DECIDE = {
+  approval: `To decide on a call that needs approval:
+  capmesh review approve ID
+  capmesh review reject ID`,
+  unknown_outcome: `For an unknown outcome, check at the server whether it took effect, then:
+  capmesh review settle ID     it did
+  capmesh review release ID    it did not, and may run again`,
+};
+
 export function list(options: ReviewOptions): Promise<number> {
-  return withReview(options, async (review) => {
-    const items = await review.list();
+  return withDesk(options, async (desk) => {
+    const items = await desk.list();
     if (options.json) printJson(items);
     else if (items.length === 0) print("Nothing waits for review.");
-    else print([...items.map(describe), HOW_TO_DECIDE].join("\n\n"));
+    else print([...items.map(describe), ...new Set(items.map(({ kind }) => HOW_TO_DECIDE[kind]))].join("\n\n"));
   });
 }
 
-export async function settle(options: ReviewOptions, id: string): Promise<number> {
-  const found = options.result === undefined ? undefined : await objectOption("--result", options.result);
-  const isWhole = found === undefined || Array.isArray(found.content);
-  const result = isWhole
-    ? found
-    : { content: [{ type: "text", text: stringifyJson(found) }], structuredContent: found };
-  return withReview(options, async (review) =>
-    report(await review.settle(id, result), "took effect, and is not run again", options),
-  );
+export const approve = deciding("approve", "may run, once");
+export const reject = deciding("reject", "is rejected");
+export const settle = deciding("settle", "took effect, and is not run again");
+export const release = deciding("release", "took no effect, and may run again");
+
+function deciding(decision: Exclude<keyof ReviewDesk, "list">, finding: string) {
+  return async (options: ReviewOptions, id: string): Promise<number> => {
+    const result = options.result === undefined ? undefined : await objectOption("--result", options.result);
+    return withDesk(options, async (desk) => {
+      const item = await desk[decision](id, `command line (${userName()})`, result);
+      if (options.json) printJson(item);
+      else print(`Recorded: this call of ${item.capability} ${finding}.`);
+    });
+  };
 }
 
-export function release(options: ReviewOptions, id: string): Promise<number> {
-  return withReview(options, async (review) =>
-    report(await review.release(id), "took no effect, and may run again", options),
-  );
+function withDesk(options: ReviewOptions, work: (desk: ReviewDesk) => Promise<void>): Promise<number> {
+  return withState(options, async (runtime, settings) => {
+    const controls = new Controls(runtime, settings, { canSettle: () => false });
+    try {
+      await work(controls.review);
+      return 0;
+    } finally {
+      await controls.close();
+    }
+  });
 }
 
-const HOW_TO_DECIDE = `Check at the server whether each took effect, then:
-  capmesh review settle ID     it did
-  capmesh review release ID    it did not, and may run again`;
-
-/** Only the store is opened, so that this works while the servers are down. */
-async function withReview(options: ReviewOptions, work: (review: LedgerReview) => Promise<void>): Promise<number> {
-  if (options.state !== undefined && !existsSync(options.state))
-    throw new ConfigError(`There is no folder ${options.state}.`);
-  const needsNoConfig = options.config === undefined && (options.state ?? process.env.CAPMESH_STATE);
-  const settings = await (needsNoConfig ? loadSettings({ servers: {} }) : settingsFrom(options));
-  const state = options.state ?? settings.state;
-  if (state === "memory") throw new ConfigError("With `state: memory`, nothing can be reviewed from another process.");
-  const store = await openStore(state, systemClock);
+/** A container may run under a user id that has no name. */
+function userName(): string {
   try {
-    await work(new LedgerReview({ store, clock: systemClock }, settings.ledger));
-    return 0;
-  } finally {
-    await store.close();
+    return userInfo().username;
+  } catch {
+    return `uid ${process.getuid?.()}`;
   }
 }
 
-function describe({ id, capability, caller, key, arguments: args, cause, startedAt }: UnknownOutcome): string {
-  const lines = [
-    `${id}  ${capability}: outcome unknown`,
-    `sent ${startedAt} by ${caller}${key === undefined ? "" : ` with the key ${JSON.stringify(key)}`}`,
-    args !== undefined && `arguments: ${excerpt(stringifyJson(args), 400)}`,
-    cause,
-  ];
-  return lines.filter(Boolean).join("\n    ");
+function describe(item: ReviewItem): string {
+  const { id, capability, caller } = item;
+  const lines =
+    item.kind === "approval"
+      ? [`${id}  ${capability}: needs approval`, `asked ${item.requestedAt} by ${caller}; expires ${item.expiresAt}`]
+      : [
+          `${id}  ${capability}: outcome unknown`,
+          `sent ${item.startedAt} by ${caller}${item.key === undefined ? "" : ` with the key ${shown(item.key)}`}`,
+          item.cause,
+        ];
+  return [...lines, item.arguments !== undefined && shown(item.arguments)]
+    .filter(Boolean)
+    .join("\n")
+    .replaceAll("\n", "\n    ");
 }
 
-function report(decided: UnknownOutcome | Fault, finding: string, { json }: ReviewOptions): void {
-  if (decided.kind === "fault") throw new MeshError(decided);
-  if (json) printJson(decided);
-  else print(`Recorded: this call of ${decided.capability} ${finding}.`);
+/** Whole, and with nothing invisible in it, so that what a person approves is what runs. */
+function shown(value: unknown): string {
+  const escaped = (character: string) =>
+    character
+      .split("")
+      .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
+      .join("");
+  return stringifyJson(value, 2).replace(/[\p{Cf}\p{Zl}\p{Zp}\u007f-\u009f]/gu, escaped);
 }

@@ -1,5 +1,6 @@
 import { LOCAL } from "../core/caller.js";
 import type { Capability } from "../core/capability.js";
+import { ConfigError } from "../core/errors.js";
 import { asArray } from "../core/json.js";
 import { startGateway } from "../gateway/gateway.js";
 import { createLogger } from "../mesh/logger.js";
@@ -10,13 +11,21 @@ interface ServeOptions extends CommonOptions {
   readonly port?: number;
   readonly host?: string;
   readonly stdio?: boolean;
+  readonly as?: string;
 }
 
 export async function run(options: ServeOptions): Promise<number> {
   const settings = await settingsFrom(options);
-  const { host = settings.listen.host, port = settings.listen.port, stdio = false } = options;
+  const { host = settings.listen.host, port = settings.listen.port, stdio = false, as } = options;
+  if (as !== undefined && !stdio)
+    throw new ConfigError("`--as` goes with `--stdio`. Over HTTP, each client shows its own key.");
   const logger = createLogger("info");
-  const { engine, url } = await startGateway(settings, { listen: { ...settings.listen, host, port }, stdio, logger });
+  const { engine, url } = await startGateway(settings, {
+    listen: { ...settings.listen, host, port },
+    stdio,
+    as,
+    logger,
+  });
 
   const { capabilities } = engine.directory.current(LOCAL);
   const servers = engine.status();
@@ -24,10 +33,13 @@ export async function run(options: ServeOptions): Promise<number> {
   const summary = `${plural(capabilities.length, "tool")} from ${up < servers.length ? `${up} of ` : ""}${plural(servers.length, "server")}`;
   if (url === undefined) logger.info({}, `Serving ${summary} on stdio.`);
   else
-    print(
-      `capmesh serves ${summary} at ${url}\n\nTry it:\n  curl ${url} -d '${JSON.stringify(firstRequest(capabilities))}'\n`,
-    );
+    print(`capmesh serves ${summary} at ${url}\n\nTry it:\n  ${firstCommand(url, capabilities, engine.gate.isOpen)}\n`);
   return 0;
+}
+
+function firstCommand(url: string, capabilities: readonly Capability[], isOpen: boolean): string {
+  const request = JSON.stringify(firstRequest(isOpen ? capabilities : []));
+  return `curl ${url} ${isOpen ? "" : '-H "Authorization: Bearer $CAPMESH_KEY" '}-d '${request}'`;
 }
 
 /** A call that is harmless and needs no arguments, or else the list. */

@@ -4,6 +4,7 @@ import type { Provider, Target } from "./capability.js";
 import type { Claim } from "./claim.js";
 import { EMPTY, type JsonObject } from "./json.js";
 import type { Ask, Notify } from "./messages.js";
+import type { TraceContext } from "./trace.js";
 
 /** One request on its way through the pipeline. A layer that changes it passes on a copy. */
 export interface Call {
@@ -19,6 +20,9 @@ export interface Call {
   /** `Mcp-Param-*` headers that came with the request, by their lower-case names. */
   readonly paramHeaders: Readonly<Record<string, string>> | undefined;
   readonly caller: Caller;
+  readonly origin: Origin | undefined;
+  /** This hop's place in the call's trace, once it has one. */
+  readonly trace: TraceContext | undefined;
   /** What the client can do, in MCP's terms: `elicitation`, `sampling`, `roots`, `extensions`. */
   readonly clientCapabilities: Readonly<JsonObject>;
   /** The least severe log message that the client wants, if it wants any. */
@@ -53,6 +57,16 @@ export interface Call {
   readonly provider: Provider | undefined;
 }
 
+/** Where a call came from. It goes on record, and decides nothing. */
+export interface Origin {
+  /** Absent in the library. */
+  readonly transport?: "tcp" | "pipe";
+  /** A label: a legacy session's id, or what the application calls its conversation. */
+  readonly session?: string | undefined;
+  readonly address?: string | undefined;
+  readonly agent?: string | undefined;
+}
+
 const ignore: Notify = () => {};
 
 /** Every Call has every field, in one order: V8 then keeps a single shape for them all. */
@@ -65,6 +79,8 @@ export function createCall(fields: Partial<Call> & Pick<Call, "method">): Call {
     meta: fields.meta ?? EMPTY,
     paramHeaders: fields.paramHeaders,
     caller: fields.caller ?? LOCAL,
+    origin: fields.origin,
+    trace: fields.trace,
     clientCapabilities: fields.clientCapabilities ?? EMPTY,
     logLevel: fields.logLevel,
     key: fields.key,

@@ -31,6 +31,8 @@ export interface Contract {
   readonly outputSchema: Readonly<JsonObject> | undefined;
   readonly effect: Effect;
   readonly tags: readonly string[];
+  /** Permissions that a caller needs, each with `{fields}` that its arguments fill. */
+  readonly requires: readonly string[];
   /** The whole entry of `tools/list`, with its schemas repaired. */
   readonly definition: Readonly<JsonObject>;
   /** The arguments that modern HTTP repeats in `Mcp-Param-*` headers. */
@@ -60,6 +62,8 @@ export interface Capability extends Provided, Contract {
   readonly kind: "tool";
   /** The name as a model reads it: `[A-Za-z0-9_-]{1,64}`. */
   readonly alias: string;
+  /** Whether a lock holds its contract, so that what its servers say of it has been reviewed. */
+  readonly isPinned: boolean;
   /** Arguments that it had once, each as a path in which `*` stands for any item of a list. */
   readonly removedArguments: readonly (readonly string[])[];
 }

@@ -33,7 +33,8 @@ export interface Catalog {
   readonly leftOut: readonly LeftOut[];
   /** As MCP clients see them. */
   readonly lists: Lists;
-  readonly instructions: string | undefined;
+  /** The instructions of all servers, or of some. */
+  instructions(isShown?: (server: string) => boolean): string | undefined;
   /** By name or alias. */
   tool(name: string): Capability | undefined;
   /** What a name or URI stands for, or a `not_found` that says what there is in its place. */

@@ -10,6 +10,8 @@ export class MeshError extends Error {
   /** The server's JSON-RPC error, for `upstream_error`. */
   readonly error: RpcError | undefined;
   readonly retryAfterMs: number | undefined;
+  /** For `approval_required` and `outcome_unknown`: the id in the review. */
+  readonly id: string | undefined;
   readonly #fault: Fault;
 
   constructor(fault: Fault) {
@@ -19,6 +21,7 @@ export class MeshError extends Error {
     this.attempts = fault.attempts;
     this.error = fault.error;
     this.retryAfterMs = fault.retryAfterMs;
+    this.id = fault.id;
     this.#fault = fault;
   }
 

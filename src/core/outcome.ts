@@ -38,6 +38,8 @@ export interface Fault extends Attempted {
   /** The JSON-RPC error behind the fault. */
   readonly error?: RpcError;
   readonly retryAfterMs?: number;
+  /** Under which a person finds it in the review: an approval, or an unknown outcome. */
+  readonly id?: string;
   /** Where reaching the server failed. */
   readonly step?: Step;
   /** The HTTP status with which the server refused. */

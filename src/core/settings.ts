@@ -109,6 +109,10 @@ export interface CapabilitySettings {
   readonly prefer?: readonly string[];
   readonly fallback?: FallbackSettings;
   readonly normalize?: NormalizeSettings;
+  /** In place of those that the server gives. */
+  readonly requires?: readonly string[];
+  /** For all callers together. */
+  readonly rate?: Rate;
   // These three override the server's.
   readonly timeoutMs?: number;
   readonly deadlineMs?: number;
@@ -154,7 +158,52 @@ export interface LedgerSettings {
 export interface ListenSettings {
   readonly host: string;
   readonly port: number;
+  /** Beside loopback's. */
+  readonly allowedHosts: readonly string[];
+  readonly allowedOrigins: readonly string[];
   readonly maxBodyBytes: number;
   /** How long a shutdown waits for running calls. */
   readonly drainMs: number;
+}
+
+export interface Rate {
+  readonly calls: number;
+  readonly perMs: number;
+}
+
+export interface AccessSettings {
+  /** Absent where none are configured, and everyone is `local`. */
+  readonly callers: Readonly<Record<string, RoleSettings>> | undefined;
+  readonly oidc: OidcSettings | undefined;
+}
+
+export interface RoleSettings {
+  /** SHA-256, in hex. */
+  readonly keyHashes: readonly string[];
+  readonly claims: Readonly<Record<string, string>> | undefined;
+  readonly allow: readonly string[];
+  readonly deny: readonly string[];
+  readonly approve: readonly string[];
+  readonly permissions: readonly string[];
+  readonly rate: Rate | undefined;
+}
+
+export interface OidcSettings {
+  readonly issuer: string;
+  readonly audience: string;
+  readonly jwksUri?: string;
+  readonly resource?: string;
+  readonly scopes?: readonly string[];
+}
+
+export interface AuditSettings {
+  /** The capabilities whose arguments and results are held, by name or glob. */
+  readonly payloads: readonly string[];
+  readonly redact: readonly string[];
+  readonly retainMs: number | undefined;
+  readonly maxBytes: number | undefined;
+  /** PEM text. */
+  readonly key: string | undefined;
+  /** A file. */
+  readonly checkpoints: string | undefined;
 }

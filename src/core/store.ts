@@ -1,3 +1,4 @@
+import type { AuditStore } from "./audit-store.js";
 import type { LedgerStore } from "./ledger-store.js";
 
 export interface Row<Value> {
@@ -24,5 +25,6 @@ export interface Table<Value> {
 export interface Store {
   table<Value>(name: string): Table<Value>;
   readonly ledger: LedgerStore;
+  readonly audit: AuditStore;
   close(): Promise<void>;
 }

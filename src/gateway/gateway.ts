@@ -1,17 +1,17 @@
 import type { Logger } from "../core/logger.js";
 import { QUESTION_KINDS } from "../core/messages.js";
 import type { ListenSettings } from "../core/settings.js";
-import { listen } from "../listener/listen.js";
 import type { Listener } from "../listener/listener.js";
 import { closeOnSignals } from "../listener/signals.js";
 import type { Settings } from "../mesh/config/load.js";
 import { Engine } from "../mesh/engine.js";
+import { listen } from "../mesh/listen.js";
 import { serveAdmin } from "./admin.js";
-import { adminTokenOf } from "./admin-token.js";
 
 export interface GatewayOptions {
   readonly listen: ListenSettings;
   readonly stdio: boolean;
+  readonly as: string | undefined;
   readonly logger: Logger;
 }
 
@@ -43,19 +43,16 @@ export async function startGateway(settings: Settings, options: GatewayOptions):
   }
 }
 
-async function listenFor(engine: Engine, { listen: where, stdio }: GatewayOptions): Promise<Listener> {
-  const { clock, logger, store } = engine.runtime;
-  const token = stdio ? undefined : await adminTokenOf(store, engine.settings.state);
-  const isReady = () => engine.isStarted;
-  return listen(
-    {
-      service: engine,
-      listen: where,
-      clock,
-      logger,
-      isReady,
-      routes: (app) => token && serveAdmin(app, engine, token),
-    },
-    stdio,
-  );
+async function listenFor(engine: Engine, options: GatewayOptions): Promise<Listener> {
+  const { controls, runtime } = engine;
+  const isAdmin = options.stdio ? undefined : await controls.tokenCheck("admin");
+  return listen({
+    ...options,
+    service: engine,
+    controls,
+    clock: runtime.clock,
+    isReady: () => engine.isStarted,
+    metrics: () => engine.metrics(),
+    routes: (app) => isAdmin && serveAdmin(app, engine, isAdmin),
+  });
 }

@@ -1,6 +1,6 @@
 import type { Capability } from "../core/capability.js";
 import type { Layer } from "../core/handler.js";
-import { asObject } from "../core/json.js";
+import { asObject, type JsonObject } from "../core/json.js";
 import { fault, type Outcome, type Result } from "../core/outcome.js";
 import { didYouMean } from "../core/wording.js";
 import { type ArgumentPath, hasArgument } from "../schema/argument-paths.js";
@@ -35,7 +35,7 @@ export function validate(onBreach: BreachListener): Layer {
     if (call.method !== "tools/call" || target?.kind !== "tool") return inner(call);
     const removed = target.removedArguments.find((path) => hasArgument(call.arguments, path));
     if (removed) return Promise.resolve(argumentGone(target, removed));
-    const args = checkArguments(target.inputSchema, call.arguments);
+    const args = checkArguments(target.inputSchema, withoutNullHeaders(call.arguments, target));
     if (typeof args === "string") {
       return Promise.resolve(fault("invalid_arguments", `Invalid arguments for \`${target.name}\`. ${args}`));
     }
@@ -43,6 +43,14 @@ export function validate(onBreach: BreachListener): Layer {
     if (!target.outputSchema) return pending;
     return pending.then((outcome) => (outcome.kind === "result" ? checkResult(target, outcome) : outcome));
   };
+}
+
+/** For an argument that goes in a header, the protocol has `null` mean that there is none, whatever the schema says. */
+function withoutNullHeaders(args: Readonly<JsonObject>, { mirrored, inputSchema }: Capability): Readonly<JsonObject> {
+  if (mirrored.length === 0) return args;
+  const isNullHeader = (name: string) => args[name] === null && mirrored.some(({ path }) => path.join() === name);
+  const isRefused = Object.keys(args).some(isNullHeader) && validatorOf(inputSchema).check(args);
+  return isRefused ? Object.fromEntries(Object.entries(args).filter(([name]) => !isNullHeader(name))) : args;
 }
 
 function outputProblem({ outputSchema }: Capability, { result }: Result): string | undefined {

@@ -39,10 +39,11 @@ export function callOf(request: Request, inbound: Inbound, client: ClientFields)
     name: body.name,
     arguments: body.arguments,
     params: body.params,
-    meta: body.meta,
+    meta: withTraceHeaders(body.meta, inbound),
     key: body.key ?? headerKeyOf(inbound),
     ledger: body.ledger,
     caller: inbound.caller,
+    origin: inbound.origin,
     cancellation: inbound.cancellation,
     clientCapabilities: client.clientCapabilities,
     logLevel: client.logLevel,
@@ -50,6 +51,12 @@ export function callOf(request: Request, inbound: Inbound, client: ClientFields)
     paramHeaders: client.paramHeaders,
     notify: relayTo(inbound, asObject(request.params._meta).progressToken, client.logLevel),
   });
+}
+
+/** MCP carries trace context in `_meta`, but a client whose HTTP library is instrumented sends it in headers. */
+function withTraceHeaders(meta: Readonly<JsonObject>, { headers }: Inbound): Readonly<JsonObject> {
+  if (headers?.traceparent === undefined || meta.traceparent !== undefined) return meta;
+  return { traceparent: headers.traceparent, tracestate: headers.tracestate, baggage: headers.baggage, ...meta };
 }
 
 /** The header's draft standard has the key in quotes; most clients send it bare. */

@@ -18,7 +18,6 @@ import {
 import type { Service } from "../core/service.js";
 import { excerpt } from "../core/wording.js";
 import {
-  answerText,
   type Id,
   INVALID_PARAMS,
   METHOD_NOT_FOUND,
@@ -32,7 +31,7 @@ import { encodeLegacyReply, legacyTool } from "../wire/mcp/encode-reply.js";
 import { LATEST_LEGACY_VERSION, LEGACY_VERSIONS, LISTEN_FLAGS, MODERN_VERSION } from "../wire/mcp/protocol.js";
 import { CALL_METHODS, callOf, capabilitiesOf } from "./calls.js";
 import { ClientQuestions } from "./client-questions.js";
-import type { Inbound, Reply } from "./inbound.js";
+import { type Inbound, type Reply, replyOf } from "./inbound.js";
 import { LIST_METHODS, listReplies } from "./list-replies.js";
 
 const listText = listReplies((list, entries) => ({ [list]: list === "tools" ? entries.map(legacyTool) : entries }));
@@ -90,8 +89,11 @@ export class ClientSession {
     if (list) return { text: resultText(id, listText(await this.#service.catalog(inbound.caller), list)), status: 200 };
     this.running.set(id, inbound.cancellation);
     try {
-      const answer = await (CALL_METHODS.has(method) ? this.#call(request, inbound) : this.#answer(request, inbound));
-      return { text: answerText(id, answer), status: 200 };
+      if (!CALL_METHODS.has(method)) return replyOf(id, await this.#answer(request, inbound), undefined);
+      const call = this.#callOf(request, inbound);
+      if (typeof call === "string") return replyOf(id, invalid(call), undefined);
+      const outcome = await this.#service.handle(call);
+      return replyOf(id, encodeLegacyReply(outcome, call), outcome);
     } finally {
       this.running.delete(id);
     }
@@ -110,10 +112,10 @@ export class ClientSession {
     for (const lifetime of this.#subscriptions.values()) lifetime.cancel();
   }
 
-  async #call(request: Request, inbound: Inbound, subscription?: Pick<Call, "lifetime" | "notify">): Promise<Answer> {
+  #callOf(request: Request, inbound: Inbound): Call | string {
     // No seal is checked for a call that is followed, so this would let in a state that was issued to someone else.
-    if (request.params.requestState !== undefined) return invalid(`\`requestState\` needs MCP ${MODERN_VERSION}`);
-    const call = callOf(request, inbound, {
+    if (request.params.requestState !== undefined) return `\`requestState\` needs MCP ${MODERN_VERSION}`;
+    return callOf(request, inbound, {
       clientCapabilities: this.#clientCapabilities,
       logLevel: this.#logLevel,
       paramHeaders: undefined,
@@ -122,8 +124,6 @@ export class ClientSession {
         return this.#questions.ask(question, (text) => inbound.send(text) || this.#push(text), inbound.cancellation);
       },
     });
-    if (typeof call === "string") return invalid(call);
-    return encodeLegacyReply(await this.#service.handle(subscription ? { ...call, ...subscription } : call), call);
   }
 
   async #answer(request: Request, inbound: Inbound): Promise<Answer> {
@@ -152,7 +152,7 @@ export class ClientSession {
     const { elicitation, sampling, roots, experimental, extensions } = asObject(capabilities);
     const all = { elicitation, sampling, roots, experimental, extensions: { ...asObject(extensions), ...EXTENSIONS } };
     this.#clientCapabilities = all;
-    const { instructions } = await this.#service.catalog(this.caller);
+    const instructions = (await this.#service.catalog(this.caller)).instructions();
     if (!this.#isInitialized) this.ended.on(this.#service.watch(this.caller, this.#notify));
     this.#isInitialized = true;
     const version = LEGACY_VERSIONS.find((known) => known === protocolVersion) ?? LATEST_LEGACY_VERSION;
@@ -172,10 +172,12 @@ export class ClientSession {
     if (this.#subscriptions.has(uri)) return DONE;
     if (this.#subscriptions.size >= MAX_SUBSCRIPTIONS)
       return invalid(`A session takes at most ${MAX_SUBSCRIPTIONS} subscriptions`);
+    const call = this.#callOf(request, inbound);
+    if (typeof call === "string") return invalid(call);
     const lifetime = new Cancellation();
     this.#subscriptions.set(uri, lifetime);
     lifetime.on(() => this.#subscriptions.delete(uri));
-    const answer = await this.#call(request, inbound, { lifetime, notify: this.#notify });
+    const answer = encodeLegacyReply(await this.#service.handle({ ...call, lifetime, notify: this.#notify }), call);
     if (answer.error) lifetime.cancel();
     return answer;
   }

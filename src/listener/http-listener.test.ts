@@ -20,11 +20,12 @@ async function openListener(handle = async () => resultOf({}), host = "127.0.0.1
   const service = {
     identity: { name: "test", version: "1" },
     handle,
-    catalog: () => ({}),
+    gate: { isOpen: true, admit: () => LOCAL },
+    catalog: () => ({ instructions() {} }),
     watch: (caller, notify) => watchers.add(caller, notify),
   };
-  const listen = { host, port: 0, maxBodyBytes: 1000, drainMs: 0 };
-  const { url, close } = await listenOnHttp({ service, listen, clock, logger, isReady: () => true });
+  const listen = { host, port: 0, allowedHosts: [], allowedOrigins: [], maxBodyBytes: 1000, drainMs: 0 };
+  const { url, close } = await listenOnHttp({ service, listen, clock, logger, operations: {} });
   onTestFinished(() => clock.until(close()));
   const send = async (method, headers, body, path = "/mcp") => {
     const sent = request(new URL(path, url), { method, headers, agent: false }).end(body);

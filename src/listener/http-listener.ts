@@ -1,16 +1,17 @@
 import type { AddressInfo } from "node:net";
 import bytes from "bytes";
 import Fastify, { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
-import { LOCAL } from "../core/caller.js";
 import { within } from "../core/clock.js";
 import { ConfigError } from "../core/errors.js";
 import { messageOf } from "../core/outcome.js";
 import { INVALID_REQUEST, PARSE_ERROR } from "../wire/json-rpc.js";
-import { hostGuard, isLoopback } from "./host-guard.js";
+import { type Admitted, admission } from "./admission.js";
+import { hostGuard, refuseToExpose } from "./host-guard.js";
 import { HttpReply } from "./http-reply.js";
 import { type Reply, refusal } from "./inbound.js";
 import { internalError, type Listener, type ListenerOptions } from "./listener.js";
 import { McpEndpoint } from "./mcp-endpoint.js";
+import { type Operations, serveOperations } from "./operations.js";
 
 /** How long a client has to send a whole request. */
 const REQUEST_MS = 60_000;
@@ -20,19 +21,16 @@ const FLUSH_MS = 2000;
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
 export interface HttpListenerOptions extends ListenerOptions {
-  /** For `/readyz`. */
-  isReady(): boolean | Promise<boolean>;
+  readonly operations: Operations;
   /** Adds routes beside MCP's. They are behind the same Host and Origin checks, and get a body as a Buffer. */
   routes?(app: FastifyInstance): void;
 }
 
 export async function listenOnHttp(options: HttpListenerOptions): Promise<Listener> {
   const { host, port, maxBodyBytes } = options.listen;
-  if (!isLoopback(host)) {
-    throw new ConfigError(`Cannot listen on ${host}: anyone who can reach it could call every tool. Use 127.0.0.1.`);
-  }
+  if (options.service.gate.isOpen) refuseToExpose(options.listen);
   const mcp = new McpEndpoint(options);
-  const refuse = hostGuard();
+  const refuse = hostGuard(options.listen);
   const app = Fastify({
     bodyLimit: maxBodyBytes,
     requestTimeout: REQUEST_MS,
@@ -52,23 +50,20 @@ export async function listenOnHttp(options: HttpListenerOptions): Promise<Listen
     reply.removeHeader("connection");
     send(reply, errorReply(error, options));
   });
-  app.setNotFoundHandler((_request, reply) => {
+  const admitted = { onRequest: admission(app, options.service) };
+  app.setNotFoundHandler({ preValidation: admitted.onRequest }, (_request, reply) => {
     send(reply, refusal(null, 404, { code: INVALID_REQUEST, message: "Nothing is here. To use MCP, POST to /mcp" }));
   });
 
   const takeOver = (request: FastifyRequest, reply: FastifyReply) =>
-    new HttpReply(request.raw, reply.hijack().raw, LOCAL);
-  app.post<{ Body: Buffer | undefined }>("/mcp", (request, reply) => {
+    new HttpReply(request.raw, reply.hijack().raw, request.admitted as Admitted);
+  app.post<{ Body: Buffer | undefined }>("/mcp", admitted, (request, reply) => {
     const body = utf8.decode(request.body);
     mcp.post(takeOver(request, reply), body);
   });
-  app.get("/mcp", { exposeHeadRoute: false }, (request, reply) => mcp.get(takeOver(request, reply)));
-  app.delete("/mcp", (request, reply) => mcp.delete(takeOver(request, reply)));
-  app.get("/healthz", () => ({ status: "ok" }));
-  app.get("/readyz", async (_request, reply) => {
-    const isReady = await options.isReady();
-    return reply.code(isReady ? 200 : 503).send({ status: isReady ? "ready" : "not ready" });
-  });
+  app.get("/mcp", { ...admitted, exposeHeadRoute: false }, (request, reply) => mcp.get(takeOver(request, reply)));
+  app.delete("/mcp", admitted, (request, reply) => mcp.delete(takeOver(request, reply)));
+  serveOperations(app, options.operations);
   options.routes?.(app);
 
   try {

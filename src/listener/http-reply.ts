@@ -1,10 +1,12 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { BusyMap } from "../core/busy-map.js";
+import type { Origin } from "../core/call.js";
 import type { Caller } from "../core/caller.js";
 import { Cancellation } from "../core/cancellation.js";
 import type { Clock, Timer } from "../core/clock.js";
 import { MAX_UNREAD_BYTES } from "../core/limits.js";
 import type { ReceivedHeaders } from "../wire/mcp/headers.js";
+import type { Admitted } from "./admission.js";
 import type { Inbound, Reply } from "./inbound.js";
 
 const TICK_MS = 250;
@@ -17,13 +19,16 @@ const STREAM_HEADERS = ["content-type", "text/event-stream", "cache-control", "n
 /** One HTTP response: plain JSON if the reply is all that there is to say, else a stream of events. */
 export class HttpReply implements Inbound {
   readonly caller: Caller;
+  readonly origin: Origin;
   readonly headers: ReceivedHeaders;
   readonly cancellation = new Cancellation();
   readonly response: ServerResponse;
+  readonly #startedAt = performance.now();
   #ticks = 0;
 
-  constructor(request: IncomingMessage, response: ServerResponse, caller: Caller) {
+  constructor(request: IncomingMessage, response: ServerResponse, { caller, origin }: Admitted) {
     this.caller = caller;
+    this.origin = origin;
     this.headers = request.headers;
     this.response = response;
   }
@@ -37,13 +42,22 @@ export class HttpReply implements Inbound {
     return this.#write(":\n\n");
   }
 
-  finish({ text, status }: Reply): void {
+  finish({ text, status, retryAfterMs }: Reply): void {
     const { response } = this;
-    if (response.headersSent) response.end(`event: message\ndata: ${text}\n\n`);
-    else
-      response
-        .writeHead(status, ["content-type", "application/json", "content-length", `${Buffer.byteLength(text)}`])
-        .end(text);
+    if (response.headersSent) {
+      response.end(`event: message\ndata: ${text}\n\n`);
+      return;
+    }
+    const headers = [
+      "content-type",
+      "application/json",
+      "content-length",
+      `${Buffer.byteLength(text)}`,
+      "x-process-time",
+      this.#seconds(),
+    ];
+    if (retryAfterMs !== undefined) headers.push("retry-after", `${Math.ceil(retryAfterMs / 1000)}`);
+    response.writeHead(status, headers).end(text);
   }
 
   tick(): void {
@@ -51,12 +65,16 @@ export class HttpReply implements Inbound {
     if (this.#ticks === TICKS_TO_STREAM || this.#ticks % TICKS_TO_COMMENT === 0) this.keepAlive();
   }
 
+  #seconds(): string {
+    return `${Math.round((performance.now() - this.#startedAt) * 1000) / 1e6}`;
+  }
+
   #write(event: string): boolean {
     const { response } = this;
     if (response.writableEnded || response.destroyed) return false;
     if (!response.headersSent) {
       if (!this.headers.accept?.includes("text/event-stream")) return false;
-      response.writeHead(200, STREAM_HEADERS);
+      response.writeHead(200, [...STREAM_HEADERS, "x-process-time", this.#seconds()]);
     }
     if (response.writableLength > MAX_UNREAD_BYTES) response.destroy();
     else response.write(event);

@@ -1,12 +1,15 @@
+import type { Origin } from "../core/call.js";
 import type { Caller } from "../core/caller.js";
 import type { Cancellation } from "../core/cancellation.js";
-import type { RpcError } from "../core/messages.js";
-import { errorText, type Id } from "../wire/json-rpc.js";
+import type { Answer, RpcError } from "../core/messages.js";
+import type { Outcome } from "../core/outcome.js";
+import { answerText, errorText, type Id } from "../wire/json-rpc.js";
 import type { ReceivedHeaders } from "../wire/mcp/headers.js";
 
 /** One request as its transport holds it. */
 export interface Inbound {
   readonly caller: Caller;
+  readonly origin: Origin;
   /** Absent on stdio. */
   readonly headers: ReceivedHeaders | undefined;
   readonly cancellation: Cancellation;
@@ -18,6 +21,15 @@ export interface Reply {
   readonly text: string;
   /** For HTTP. */
   readonly status: number;
+  readonly retryAfterMs?: number | undefined;
+}
+
+export function replyOf(id: Id, answer: Answer, outcome: Outcome | undefined, status = 200): Reply {
+  return {
+    text: answerText(id, answer),
+    status,
+    retryAfterMs: outcome?.kind === "fault" ? outcome.retryAfterMs : undefined,
+  };
 }
 
 export function refusal(id: Id | null, status: number, error: RpcError): Reply {

@@ -15,7 +15,7 @@ export async function listen(
   inbound: Inbound,
   closing: Cancellation,
 ): Promise<Answer> {
-  const { caller } = inbound;
+  const { caller, origin } = inbound;
   const filter = asObject(request.params.notifications);
   const wanted = [...new Set(asArray(filter.resourceSubscriptions))].filter((uri) => typeof uri === "string");
   if (wanted.length > MAX_SUBSCRIPTIONS) {
@@ -37,7 +37,7 @@ export async function listen(
 
   const subscribe = (name: string) =>
     service.handle(
-      createCall({ method: "resources/subscribe", name, caller, notify, lifetime, cancellation: lifetime }),
+      createCall({ method: "resources/subscribe", name, caller, origin, notify, lifetime, cancellation: lifetime }),
     );
   const outcomes = await Promise.all(wanted.map(subscribe));
   const uris = wanted.filter((_, index) => outcomes[index]?.kind === "result");

@@ -20,7 +20,7 @@ import {
   VERSION_KEY,
 } from "../wire/mcp/protocol.js";
 import { CALL_METHODS, callOf, capabilitiesOf } from "./calls.js";
-import { type Inbound, type Reply, refusal } from "./inbound.js";
+import { type Inbound, type Reply, refusal, replyOf } from "./inbound.js";
 import { LIST_METHODS, listReplies } from "./list-replies.js";
 import { listen } from "./listen-stream.js";
 
@@ -72,8 +72,7 @@ export class ModernResponder {
     const lacksTasks = isTaskMethod(method) && !knowsTasks(call.clientCapabilities);
     const outcome = lacksTasks ? missingCapability({ extensions: EXTENSIONS }) : await this.#service.handle(call);
     const answer = encodeModernReply(outcome, call, this.#stamp);
-    if (answer.error) return refusal(id, isModernError(answer.error.code) ? 400 : 200, answer.error);
-    return { text: resultText(id, stringifyJson(answer.result)), status: 200 };
+    return replyOf(id, answer, outcome, isModernError(answer.error?.code) ? 400 : 200);
   }
 
   async #respondWithoutCall(request: Request, inbound: Inbound): Promise<Reply> {
@@ -82,7 +81,7 @@ export class ModernResponder {
     const list = LIST_METHODS.get(method);
     if (list) return reply(this.#listText(await this.#service.catalog(inbound.caller), list));
     if (method === "server/discover") {
-      const { instructions } = await this.#service.catalog(inbound.caller);
+      const instructions = (await this.#service.catalog(inbound.caller)).instructions();
       const capabilities = { ...capabilitiesOf(this.#service), extensions: EXTENSIONS };
       const result = { supportedVersions: SUPPORTED_VERSIONS, capabilities, instructions, ...UNCACHED };
       return reply(stringifyJson(this.#stamp(result)));

@@ -1,21 +1,23 @@
+import { randomUUID } from "node:crypto";
 import bytes from "bytes";
-import { LOCAL } from "../core/caller.js";
+import type { Caller } from "../core/caller.js";
 import { Cancellation } from "../core/cancellation.js";
 import { InFlight } from "../core/in-flight.js";
+import { splitLines, writeLines } from "../core/lines.js";
 import { errorText, INVALID_REQUEST, idAtEdges, type Request, readMessage } from "../wire/json-rpc.js";
-import { splitLines, writeLines } from "../wire/lines.js";
 import { ClientSession } from "./client-session.js";
 import { drain, internalError, type Listener, type ListenerOptions } from "./listener.js";
 import { isModern, ModernResponder } from "./modern-responder.js";
 
 /** Serves the one client that started this process, in either era. */
-export function listenOnStdio(options: ListenerOptions): Listener {
+export function listenOnStdio(options: ListenerOptions, caller: Caller): Listener {
   const { service, listen, clock, logger } = options;
   const { stdin, stdout } = process;
   const closing = new Cancellation();
   const requests = new InFlight();
   const modern = new ModernResponder(service, closing);
-  const session = new ClientSession(service, LOCAL, clock);
+  const session = new ClientSession(service, caller, clock);
+  const origin = { transport: "pipe", session: randomUUID() } as const;
   const writeLine = writeLines(stdout);
   const send = (text: string) => {
     writeLine(text);
@@ -25,7 +27,7 @@ export function listenOnStdio(options: ListenerOptions): Listener {
 
   const respond = async (request: Request) => {
     const cancellation = new Cancellation();
-    const inbound = { caller: LOCAL, headers: undefined, cancellation, send };
+    const inbound = { caller, origin, headers: undefined, cancellation, send };
     requests.begin();
     // On stdio both eras cancel with a notification, which the session reads.
     session.running.set(request.id, cancellation);

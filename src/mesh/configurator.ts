@@ -4,13 +4,15 @@ import { settingsLookup } from "../catalog/capabilities.js";
 import type { Lock } from "../catalog/lock/lock.js";
 import { readLock } from "../catalog/lock/lock-file.js";
 import { MeshError } from "../core/errors.js";
+import type { JsonObject } from "../core/json.js";
 import { fault, messageOf } from "../core/outcome.js";
 import type { Runtime } from "../core/runtime.js";
-import type { ServerSettings } from "../core/settings.js";
+import type { AccessSettings, ServerSettings } from "../core/settings.js";
 import { AddressBook } from "../upstream/address-book.js";
 import { loadSettings, type Settings } from "./config/load.js";
 import type { ServerConfig } from "./config/schema.js";
 import { watchSaves } from "./config/watch.js";
+import { changesOf, type Parts, partsOf } from "./config-changes.js";
 import type { Roster } from "./roster.js";
 
 /** What is read before a mesh starts. */
@@ -20,20 +22,31 @@ export interface Foundation {
   readonly history: ArgumentHistory;
 }
 
+export interface ConfigListener {
+  accessChanged(access: AccessSettings): void;
+  /** For the audit: the parts that were added, removed or changed. */
+  changed(changes: JsonObject): void;
+  /** The servers that a change has brought have started. */
+  applied(): void;
+}
+
 /** Works out which servers and rules are wanted, from the config, the lock, DNS, `add` and `remove`, as they change. */
 export class Configurator {
   settings: Settings;
   readonly addresses: AddressBook;
   readonly #roster: Roster;
   readonly #runtime: Runtime;
+  readonly #listener: ConfigListener;
   readonly #history: ArgumentHistory;
   /** What `add` and `remove` have laid over the config. They outlast a change of the file. */
   readonly #overrides = new Map<string, ServerSettings | undefined>();
   readonly #watches: (() => void)[] = [];
   #lock: Lock | undefined;
+  #parts: Parts | undefined;
   #isStopped = false;
 
-  constructor({ settings, lock, history }: Foundation, roster: Roster, runtime: Runtime) {
+  constructor({ settings, lock, history }: Foundation, roster: Roster, runtime: Runtime, listener: ConfigListener) {
+    this.#listener = listener;
     this.settings = settings;
     this.#lock = lock;
     this.#history = history;
@@ -46,6 +59,7 @@ export class Configurator {
   /** Resolves once each new server has listed or failed, or its start timeout is over. */
   async apply(): Promise<void> {
     if (this.#isStopped) return;
+    const isChanged = this.#noteChanges();
     const firstAnswers = this.addresses.follow(this.#servers());
     if (firstAnswers) await firstAnswers;
     const { capabilities } = this.settings;
@@ -58,6 +72,7 @@ export class Configurator {
         history: this.#history,
       },
     );
+    if (isChanged && !this.#isStopped) this.#listener.applied();
   }
 
   watchFiles(): void {
@@ -106,6 +121,29 @@ export class Configurator {
     for (const stopWatching of this.#watches) stopWatching();
   }
 
+  /** The first time, a file is compared with what it was when capmesh last ran. */
+  #noteChanges(): boolean {
+    const before = this.#parts;
+    const parts = partsOf(this.settings, this.#servers(), this.#lock);
+    const changes = before && changesOf(before, parts);
+    if (before && !changes) return false;
+    this.#parts = parts;
+    if (changes) this.#listener.changed(changes);
+    const { file } = this.settings;
+    if (file === undefined || this.#overrides.size > 0) return true;
+    let whileStopped: JsonObject | undefined;
+    const remember = (stored: Parts | undefined) => {
+      whileStopped = stored && changesOf(stored, parts);
+      return stored && !whileStopped ? undefined : { value: parts };
+    };
+    this.#runtime.store
+      .table<Parts>("configs")
+      .update(file, remember)
+      .then(() => !before && whileStopped && this.#listener.changed(whileStopped))
+      .catch((error) => this.#runtime.logger.warn({ file }, `Cannot store the config's hashes: ${messageOf(error)}`));
+    return true;
+  }
+
   #servers(): ServerSettings[] {
     const configured = this.settings.servers.map((server) => [server.name, server] as const);
     return [...new Map([...configured, ...this.#overrides]).values()].filter((server) => server !== undefined);
@@ -117,15 +155,23 @@ export class Configurator {
     let saved: Settings;
     try {
       saved = await loadSettings(file);
+      // A save that was cut short could otherwise let everybody in.
+      if (before.access.callers && !saved.access.callers)
+        throw new Error("To do without `callers`, start capmesh anew.");
     } catch (error) {
       return logger.error({ file }, `The config was not reloaded, and the last good one stays. ${messageOf(error)}`);
     }
     const changed = (...keys: (keyof Settings)[]) => keys.some((key) => !isDeepStrictEqual(before[key], saved[key]));
-    if (changed("listen", "state", "ledger", "lockFile")) {
-      logger.warn({ file }, "A change of `listen`, `state`, `ledger` or `lock` takes effect at the next start.");
+    if (changed("listen", "state", "ledger", "lockFile", "audit", "approvalTtlMs")) {
+      logger.warn(
+        { file },
+        "Only servers, capabilities and callers are reloaded. The rest takes effect at the next start.",
+      );
     }
-    this.settings = { ...saved, lockFile: before.lockFile };
-    if (!changed("servers", "capabilities")) return;
+    const { servers, capabilities, access, readServer } = saved;
+    this.settings = { ...before, servers, capabilities, access, readServer };
+    if (!changed("servers", "capabilities", "access")) return;
+    if (changed("access")) this.#listener.accessChanged(access);
     this.#warn(saved.warnings);
     await this.apply();
     logger.info({ file }, "The config was reloaded.");

@@ -1,11 +1,13 @@
+import { doubtfulRules } from "../auth/rule-report.js";
 import { ArgumentHistory } from "../catalog/argument-history.js";
 import { Directory } from "../catalog/directory.js";
 import { readLock } from "../catalog/lock/lock-file.js";
 import { type Caller, LOCAL } from "../core/caller.js";
-import type { Catalog } from "../core/catalog.js";
+import { type Catalog, changeNoticeOf, LIST_NAMES } from "../core/catalog.js";
 import { systemClock, within } from "../core/clock.js";
 import type { ConnectionEvents } from "../core/connection.js";
 import { MeshError } from "../core/errors.js";
+import type { Gate } from "../core/gate.js";
 import type { Handler, Layer } from "../core/handler.js";
 import type { Logger } from "../core/logger.js";
 import type { Notify, QuestionKind } from "../core/messages.js";
@@ -14,18 +16,21 @@ import type { Runtime } from "../core/runtime.js";
 import type { ClientSettings, Service } from "../core/service.js";
 import type { ServerSettings } from "../core/settings.js";
 import { IDENTITY } from "../core/version.js";
-import { Ledger } from "../layers/ledger/ledger.js";
 import { canAskAgain } from "../routing/resend.js";
 import { Router } from "../routing/router.js";
 import { openStore } from "../store/open-store.js";
+import { openSpans } from "../telemetry/open-spans.js";
+import type { Spans } from "../telemetry/spans.js";
 import { type ConnectionOptions, ServerConnection } from "../upstream/connection.js";
 import { Breaches } from "./breaches.js";
 import type { Settings } from "./config/load.js";
 import type { ServerConfig } from "./config/schema.js";
 import { Configurator, type Foundation } from "./configurator.js";
+import { Controls } from "./controls.js";
 import { createPipeline } from "./pipeline.js";
 import { Roster } from "./roster.js";
 import { type ServerStatus, statusOf } from "./status.js";
+import { statusMetrics } from "./status-metrics.js";
 
 /** How long calls that a close has cut off get to record that, before the store closes. */
 const LAST_RECORDS_MS = 1000;
@@ -45,6 +50,7 @@ export class Engine implements Service {
   readonly ledger: string;
   readonly runtime: Runtime;
   readonly directory: Directory;
+  readonly controls: Controls;
   readonly handle: Handler;
   /** Resolves when the start's wait is over. Rejects with a MeshError if a `required` server is not up by then. */
   readonly started: Promise<void>;
@@ -52,7 +58,6 @@ export class Engine implements Service {
   readonly #router: Router;
   readonly #roster: Roster;
   readonly #configurator: Configurator;
-  readonly #ledger: Ledger;
   readonly #breaches: Breaches;
   readonly #waited: Promise<void>;
   #closed: Promise<void> | undefined;
@@ -61,10 +66,19 @@ export class Engine implements Service {
   static async open(settings: Settings, options: EngineOptions): Promise<Engine> {
     const lock = settings.lockFile === undefined ? undefined : readLock(settings.lockFile);
     const runtime = { clock: systemClock, logger: options.logger, store: await openStore(settings.state, systemClock) };
-    return new Engine({ settings, lock, history: await ArgumentHistory.open(runtime) }, options, runtime);
+    const [history, spans] = await Promise.all([
+      ArgumentHistory.open(runtime),
+      openSpans(IDENTITY.name, runtime.logger),
+    ]);
+    return new Engine({ settings, lock, history }, options, runtime, spans);
   }
 
-  private constructor(foundation: Foundation, { answerable, watch, layers }: EngineOptions, runtime: Runtime) {
+  private constructor(
+    foundation: Foundation,
+    { answerable, watch, layers }: EngineOptions,
+    runtime: Runtime,
+    spans: Spans | undefined,
+  ) {
     this.runtime = runtime;
     this.ledger = runtime.store.ledger.id;
     this.directory = new Directory({
@@ -72,15 +86,25 @@ export class Engine implements Service {
       clientCapabilities: Object.fromEntries(answerable.map((kind) => [kind, {}])),
       connect: (id, server, endpoint, events) => this.#connect({ id, server, endpoint, answerable, events }),
     });
-    this.#router = new Router(runtime.clock);
+    this.#router = new Router(runtime.clock, spans?.attempts);
     this.#roster = new Roster(this.directory, this.#router);
-    this.#configurator = new Configurator(foundation, this.#roster, runtime);
-    this.#ledger = new Ledger(runtime, foundation.settings.ledger, canAskAgain);
+    this.controls = new Controls(runtime, foundation.settings, { spans, canSettle: canAskAgain });
+    this.#configurator = new Configurator(foundation, this.#roster, runtime, {
+      accessChanged: (access) => {
+        this.controls.setAccess(access);
+        for (const method of new Set(LIST_NAMES.map(changeNoticeOf))) this.directory.watchers.tellAll({ method });
+      },
+      changed: (changes) => void this.controls.auditor?.event("config", changes),
+      applied: () => {
+        for (const doubt of this.doubtfulRules()) runtime.logger.warn({}, doubt);
+      },
+    });
     this.#breaches = new Breaches(runtime.logger);
     this.handle = createPipeline({
       runtime,
       catalog: (caller) => this.catalog(caller),
-      ledger: this.#ledger,
+      wholeCatalog: (caller) => this.directory.current(caller),
+      controls: this.controls,
       hold: this.#roster.hold,
       userLayers: layers,
       onBreach: this.#breaches.add,
@@ -97,8 +121,22 @@ export class Engine implements Service {
     return this.#configurator.settings;
   }
 
+  get gate(): Gate {
+    return this.controls.gate;
+  }
+
   catalog(caller: Caller): Catalog | Promise<Catalog> {
-    return this.isStarted ? this.directory.catalog(caller) : this.#waited.then(() => this.directory.catalog(caller));
+    const whole = this.isStarted
+      ? this.directory.catalog(caller)
+      : this.#waited.then(() => this.directory.catalog(caller));
+    return whole instanceof Promise
+      ? whole.then((ready) => this.controls.visible(ready, caller))
+      : this.controls.visible(whole, caller);
+  }
+
+  /** As the caller may see it, with no wait for what is still being listed. */
+  currentCatalog(caller: Caller): Catalog {
+    return this.controls.visible(this.directory.current(caller), caller);
   }
 
   watch(caller: Caller, notify: Notify): () => void {
@@ -114,6 +152,18 @@ export class Engine implements Service {
     const { leftOut } = this.directory.current(LOCAL);
     const observed = { stationOf: this.#router.stationOf, breachesOf: this.#breaches.of, leftOut };
     return this.directory.entries.map((entry) => statusOf(entry, observed));
+  }
+
+  metrics(): Promise<string> {
+    return this.controls.metrics(statusMetrics(this.status()));
+  }
+
+  doubtfulRules(): string[] {
+    return doubtfulRules(this.controls.policy, {
+      capabilities: this.directory.current(LOCAL).capabilities,
+      servers: this.directory.entries.map(({ server }) => server.name),
+      settingsKeys: Object.keys(this.settings.capabilities),
+    });
   }
 
   /** Reads the lock and lists every server again. */
@@ -136,7 +186,7 @@ export class Engine implements Service {
       this.#configurator.stop();
       await this.#roster.close();
       await within(this.runtime.clock, LAST_RECORDS_MS, this.#roster.drained());
-      await this.#ledger.close();
+      await this.controls.close();
       await this.runtime.store.close();
     })();
     return this.#closed;

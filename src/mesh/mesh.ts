@@ -1,7 +1,9 @@
 import type * as Mcp from "@modelcontextprotocol/client";
+import { type AuditFilter, queryAudit } from "../audit/query.js";
+import type { AuditRecord } from "../audit/records.js";
 import { BusyMap } from "../core/busy-map.js";
 import { type Call, createCall } from "../core/call.js";
-import type { Caller } from "../core/caller.js";
+import { type Caller, LOCAL } from "../core/caller.js";
 import { Cancellation } from "../core/cancellation.js";
 import type { Capability, Effect } from "../core/capability.js";
 import { MeshError } from "../core/errors.js";
@@ -12,6 +14,7 @@ import { type Answerers, answer, capabilitiesOf } from "./answers.js";
 import type { ServerConfig } from "./config/schema.js";
 import type { Engine } from "./engine.js";
 import { type LoginOptions, login } from "./login.js";
+import type { ReviewDesk } from "./review-desk.js";
 import type { ServerStatus } from "./status.js";
 
 export interface CallOptions {
@@ -24,6 +27,8 @@ export interface CallOptions {
   readonly onLog?: (message: Mcp.LoggingMessageNotificationParams) => void;
   /** The least severe message for `onLog`. Default: `info`. */
   readonly logLevel?: LogLevel;
+  /** A label for the audit, such as a conversation's id. */
+  readonly session?: string;
   /** Sent as the request's `_meta`. */
   readonly meta?: Readonly<JsonObject>;
 }
@@ -110,16 +115,36 @@ export class Mesh {
 
   /** The servers' instructions for a model, each under its namespace. */
   instructions(): string | undefined {
-    return this.#catalog().instructions;
+    return this.#catalog().instructions();
   }
 
   status(): ServerStatus[] {
     return this.#engine.status();
   }
 
-  /** The same mesh under another identity, with sessions and credentials of its own. */
+  /** In Prometheus's text format. */
+  async metrics(): Promise<string> {
+    return this.#asOperator().metrics();
+  }
+
+  /** The newest records that pass the filter, oldest first. */
+  async audit(filter: AuditFilter = {}): Promise<AuditRecord[]> {
+    return queryAudit(this.#asOperator().runtime.store.audit, filter);
+  }
+
+  /** The approvals and unknown outcomes that wait for a person. */
+  get review(): ReviewDesk {
+    return this.#asOperator().controls.review;
+  }
+
+  /** The same mesh under another identity, with its own sessions, credentials and keys, and the rules of its `role`. */
   as<Identity extends Caller>(identity: Identity): Mesh {
-    if (typeof identity?.id !== "string" || identity.id === "") throw new TypeError("An identity needs an `id`");
+    const { id, role } = identity ?? {};
+    if (typeof id !== "string" || id === "" || id === LOCAL.id)
+      throw new TypeError("An identity needs an `id`, other than `local`");
+    const { policy } = this.#asOperator().controls;
+    if (role === undefined && !policy.isOpen)
+      throw new TypeError("Callers are configured, so an identity needs a `role`");
     return new Mesh(this.#engine, identity, this.#answerers);
   }
 
@@ -139,13 +164,13 @@ export class Mesh {
   }
 
   /** Adds or replaces a server, and resolves once it has listed or failed. */
-  add(name: string, server: ServerConfig): Promise<void> {
-    return this.#engine.add(name, server);
+  async add(name: string, server: ServerConfig): Promise<void> {
+    return this.#asOperator().add(name, server);
   }
 
   /** Calls that are running on the server still finish. */
-  remove(name: string): Promise<void> {
-    return this.#engine.remove(name);
+  async remove(name: string): Promise<void> {
+    return this.#asOperator().remove(name);
   }
 
   /** Ends every session and child process, and with them any call that is still running. */
@@ -153,8 +178,14 @@ export class Mesh {
     return this.#engine.close();
   }
 
+  /** A mesh that is under a role can be handed to code that is not trusted with more. */
+  #asOperator(): Engine {
+    if (this.#caller.role === undefined) return this.#engine;
+    throw new MeshError(fault("denied", "Only the mesh that `createMesh` returned may do this, not one under a role."));
+  }
+
   #catalog() {
-    return this.#engine.directory.current(this.#caller);
+    return this.#engine.currentCatalog(this.#caller);
   }
 
   async #request<Result>(
@@ -179,6 +210,7 @@ export class Mesh {
       key: options.key,
       timeoutMs: options.timeoutMs,
       caller,
+      origin: options.session === undefined ? undefined : { session: String(options.session) },
       cancellation,
       logLevel,
       clientCapabilities: this.#clientCapabilities,

@@ -3,6 +3,7 @@ import { Cancellation } from "../core/cancellation.js";
 import type { Provider } from "../core/capability.js";
 import { scopedKey } from "../core/claim.js";
 import type { Clock, Timer } from "../core/clock.js";
+import type { Handler } from "../core/handler.js";
 import type { Ask, Notify } from "../core/messages.js";
 import { cancelled, type Fault, fault, type Outcome } from "../core/outcome.js";
 import { isModernError, URL_ELICITATION_REQUIRED } from "../wire/mcp/protocol.js";
@@ -46,7 +47,7 @@ export class AttemptRun {
     this.#startedAt = this.#heardAt = now;
   }
 
-  async run(): Promise<Outcome> {
+  async run(send: Handler): Promise<Outcome> {
     const { call, station } = this.plan;
     call.cancellation.on(this.#cancel);
     this.#setTimer(this.#startedAt);
@@ -56,7 +57,7 @@ export class AttemptRun {
       if (!hasPermit) return this.#judge(this.#cancellation.cancelled ? cancelled("unsent") : this.#queueFull());
       if (permit !== true) this.#leaveQueue();
       this.isStarted = !this.#cancellation.cancelled;
-      return this.#judge(this.isStarted ? await this.#send() : cancelled("unsent"));
+      return this.#judge(this.isStarted ? await send(this.#asSent()) : cancelled("unsent"));
     } finally {
       this.#isOver = true;
       this.#timer?.cancel();
@@ -76,9 +77,9 @@ export class AttemptRun {
     if (this.#startedAt >= this.plan.call.deadlineAt) this.cutOff(PAST_DEADLINE);
   }
 
-  #send(): Promise<Outcome> {
+  #asSent(): Call {
     const { call, provider, ledger } = this.plan;
-    return provider.replica.handle({
+    return {
       ...call,
       name: nameAt(provider, call),
       provider,
@@ -87,7 +88,7 @@ export class AttemptRun {
       cancellation: this.#cancellation,
       notify: this.#notify,
       ask: call.ask && this.#ask,
-    });
+    };
   }
 
   #judge(outcome: Outcome): Outcome {

@@ -1,6 +1,7 @@
 import type { Call } from "../core/call.js";
 import type { Provider } from "../core/capability.js";
 import { backoffMs, type Clock, sleep } from "../core/clock.js";
+import type { Handler } from "../core/handler.js";
 import { cancelled, type Fault, fault, isOutage, type Outcome } from "../core/outcome.js";
 import { AttemptRun, PAST_DEADLINE } from "./attempt.js";
 import { attemptOf, deliveryOf, exhausted } from "./exhausted.js";
@@ -20,6 +21,8 @@ const UNRECORDED = fault("unavailable", "The ledger could not record where the w
 
 export interface DispatchContext {
   readonly clock: Clock;
+  /** Takes a call to its `provider`. */
+  readonly send: Handler;
   readonly picker: Picker;
   readonly stationOf: StationOf;
 }
@@ -149,7 +152,8 @@ export class Dispatch {
       now,
     );
     this.#running.push(attempt);
-    if (health.admit(now)) attempt.run().then((outcome) => this.#onEnd(attempt, outcome), this.#reject);
+    if (health.admit(now))
+      attempt.run(this.#context.send).then((outcome) => this.#onEnd(attempt, outcome), this.#reject);
     else {
       const { message, detail, step } = health.lastFault as Fault;
       const open = `Its breaker is open after ${health.faultsInARow} faults in a row. The last: ${message}`;

@@ -1,6 +1,6 @@
-import type { Replica } from "../core/capability.js";
+import type { Provider, Replica } from "../core/capability.js";
 import type { Clock } from "../core/clock.js";
-import type { Handler } from "../core/handler.js";
+import type { Handler, Layer } from "../core/handler.js";
 import { Dispatch, type DispatchContext } from "./dispatch.js";
 import { Picker } from "./picker.js";
 import { Station, type StationOf } from "./station.js";
@@ -10,8 +10,10 @@ export class Router {
   readonly #stations = new WeakMap<Replica, Station>();
   readonly #context: DispatchContext;
 
-  constructor(clock: Clock) {
-    this.#context = { clock, stationOf: this.stationOf, picker: new Picker(this.stationOf, clock) };
+  /** `aroundAttempts` goes around the sending of each attempt. */
+  constructor(clock: Clock, aroundAttempts: Layer = (send) => send) {
+    const send = aroundAttempts((call) => (call.provider as Provider).replica.handle(call));
+    this.#context = { clock, send, stationOf: this.stationOf, picker: new Picker(this.stationOf, clock) };
   }
 
   readonly handle: Handler = (call) => new Dispatch(call, this.#context).run();

@@ -36,6 +36,8 @@ export interface Tool<Input extends Schema = Schema, Output extends Schema | und
   /** Default: `write`. */
   readonly effect?: Effect;
   readonly tags?: readonly string[];
+  /** Permissions that a caller needs, with `{fields}` from the arguments, such as `filesystem:read:{path}`. */
+  readonly requires?: string | readonly string[];
   readonly annotations?: Mcp.ToolAnnotations;
   /**
    * For a long tool. A client that knows tasks gets one at once, and it is kept in the store. For any other client

@@ -1,7 +1,8 @@
 // What a kit server offers, in the form in which any server lists it.
 import type { Offered } from "../catalog/listing.js";
 import { asArray, asObject, type JsonObject } from "../core/json.js";
-import { TAGS_KEY } from "../wire/mcp/protocol.js";
+import { permission } from "../mesh/config/fields.js";
+import { REQUIRES_KEY, TAGS_KEY } from "../wire/mcp/protocol.js";
 import type { Prompt, Resource, Tool } from "./define.js";
 import { jsonSchemaOf } from "./schemas.js";
 
@@ -55,6 +56,13 @@ function listedTool(tool: Tool): JsonObject {
   if (typeof tool.run !== "function") throw new TypeError(`The tool \`${name}\` needs a \`run\` function`);
   if (!["read", "idempotent", "write"].includes(effect))
     throw new TypeError(`The effect of \`${name}\` must be read, idempotent or write`);
+  const requires = [tool.requires ?? []].flat();
+  const problem = requires.map((template) => permission.safeParse(template).error?.issues[0]?.message).find(Boolean);
+  if (problem) throw new TypeError(`The \`requires\` of \`${name}\`: ${problem}`);
+  const ownMeta = {
+    ...(tags.length > 0 && { [TAGS_KEY]: tags }),
+    ...(requires.length > 0 && { [REQUIRES_KEY]: requires }),
+  };
   return {
     ...described(tool),
     inputSchema: input ? jsonSchemaOf(input, "input", name) : { type: "object", properties: {} },
@@ -64,7 +72,7 @@ function listedTool(tool: Tool): JsonObject {
       readOnlyHint: effect === "read",
       ...(effect === "idempotent" && { idempotentHint: true }),
     },
-    _meta: tags.length > 0 ? { ...meta, [TAGS_KEY]: tags } : meta,
+    _meta: Object.keys(ownMeta).length > 0 ? { ...meta, ...ownMeta } : meta,
   };
 }
 

@@ -15,6 +15,7 @@ import { parseWith } from "./schemas.js";
 
 /** The end of a kit server's pipeline: the user's own functions. */
 export class LocalServer {
+  running = 0;
   readonly #runtime: Runtime;
   readonly #subscribers = new Set<Call>();
   #tools = new Map<string, Tool>();
@@ -38,7 +39,12 @@ export class LocalServer {
     );
   }
 
-  readonly handle = (call: Call): Promise<Outcome> => this.#guard(call, this.#dispatch(call));
+  readonly handle = async (call: Call): Promise<Outcome> => {
+    this.running++;
+    const outcome = await this.#guard(call, this.#dispatch(call));
+    this.running--;
+    return outcome;
+  };
 
   canReconcile({ target }: Call): boolean {
     return this.#tools.get(target?.providers[0]?.name ?? "")?.reconcile !== undefined;

@@ -1,9 +1,12 @@
 import { Console } from "node:console";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { doubtfulRules } from "../auth/rule-report.js";
 import { buildCatalog } from "../catalog/build-catalog.js";
+import { settingsLookup } from "../catalog/capabilities.js";
 import { changedLists, prepareListing } from "../catalog/listing.js";
 import { plainAlias } from "../catalog/names.js";
+import type { Caller } from "../core/caller.js";
 import type { Replica } from "../core/capability.js";
 import { type Catalog, changeNoticeOf } from "../core/catalog.js";
 import { systemClock } from "../core/clock.js";
@@ -11,22 +14,27 @@ import { digest } from "../core/digest.js";
 import type { Logger } from "../core/logger.js";
 import type { Service } from "../core/service.js";
 import { Watchers } from "../core/watchers.js";
-import { Ledger } from "../layers/ledger/ledger.js";
-import { listen } from "../listener/listen.js";
 import { closeOnSignals } from "../listener/signals.js";
 import { Breaches } from "../mesh/breaches.js";
-import { loadSettings, stateOf } from "../mesh/config/load.js";
+import { loadSettings, type Settings } from "../mesh/config/load.js";
 import type { Config } from "../mesh/config/schema.js";
 import { policyOf } from "../mesh/config/server-settings.js";
+import { Controls } from "../mesh/controls.js";
+import { listen } from "../mesh/listen.js";
 import { createLogger } from "../mesh/logger.js";
 import { createPipeline } from "../mesh/pipeline.js";
+import type { ReviewDesk } from "../mesh/review-desk.js";
+import { activeCalls } from "../mesh/status-metrics.js";
 import { openStore } from "../store/open-store.js";
+import { openSpans } from "../telemetry/open-spans.js";
 import { type Offers, offeredBy } from "./lists.js";
 import { LocalServer } from "./local-server.js";
 
 export type { Offers };
 
-export interface ServeOptions extends Offers, NonNullable<Config["listen"]> {
+type Sections = Pick<Config, "callers" | "oidc" | "approvals" | "audit" | "ledger" | "capabilities">;
+
+export interface ServeOptions extends Offers, Sections, NonNullable<Config["listen"]> {
   readonly name: string;
   readonly version?: string;
   /** Serve the client that started this process, in place of HTTP. */
@@ -35,13 +43,14 @@ export interface ServeOptions extends Offers, NonNullable<Config["listen"]> {
   readonly state?: string;
   /** Whether the server can do its work, for `/readyz`. It cannot if this returns false or throws. */
   readonly health?: () => unknown;
-  readonly ledger?: Config["ledger"];
   readonly logger?: Logger;
 }
 
 export interface KitServer {
   /** Where MCP is served, unless that is on stdio. */
   readonly url: string | undefined;
+  /** The calls that need approval, and the writes whose outcome is unknown. */
+  readonly review: ReviewDesk;
   /** Replaces the lists that are given, and tells the clients. */
   update(offers: Offers): void;
   /** Tells the clients that have subscribed to this resource. */
@@ -53,15 +62,10 @@ export interface KitServer {
 /** @throws TypeError for a definition that cannot be served; ConfigError for a wrong option or a port that is taken. */
 export async function serve(options: ServeOptions): Promise<KitServer> {
   const { name, version = "0.0.0", stdio = false, health, logger = createLogger("info") } = options;
-  const { host, port, maxBodySize, drain } = options;
   if (typeof name !== "string" || name === "") throw new TypeError("A server needs a `name`");
   // stdout now carries MCP, which a tool's `console.log` would corrupt.
   if (stdio) Object.assign(console, new Console(process.stderr));
-  const settings = await loadSettings({
-    servers: {},
-    listen: { host, port, maxBodySize, drain },
-    ledger: options.ledger ?? {},
-  });
+  const settings = await loadSettings(configOf(options));
   for (const warning of settings.warnings) logger.warn({}, warning);
 
   const replica: Replica = {
@@ -70,48 +74,68 @@ export async function serve(options: ServeOptions): Promise<KitServer> {
     handle: (call) => local.handle(call),
   };
   let offers: Offers = options;
-  let catalog = catalogOf(offers, replica);
+  let catalog = catalogOf(offers, replica, settings);
   const clock = systemClock;
-  const store = await openStore(stateOf(process.cwd(), options.state ?? defaultState(name)), clock);
+  const store = await openStore(settings.state, clock);
   const runtime = { clock, logger, store };
   const local = new LocalServer(runtime);
   local.offer(offers);
 
-  const ledger = new Ledger(runtime, settings.ledger, (_entry, call) => local.canReconcile(call));
+  const spans = await openSpans(name, logger);
+  const controls = new Controls(runtime, settings, { spans, canSettle: (_entry, call) => local.canReconcile(call) });
+  const known = {
+    capabilities: catalog.capabilities,
+    servers: [name],
+    settingsKeys: Object.keys(settings.capabilities),
+  };
+  for (const doubt of doubtfulRules(controls.policy, known)) logger.warn({}, doubt);
+  const visible = (caller: Caller) => controls.visible(catalog, caller);
   const watchers = new Watchers();
   const service: Service = {
     identity: { name, version },
     ledger: store.ledger.id,
+    gate: controls.gate,
     handle: createPipeline({
       runtime,
-      catalog: () => catalog,
-      ledger,
+      controls,
+      catalog: visible,
+      wholeCatalog: () => catalog,
       onBreach: new Breaches(logger).add,
       end: local.handle,
     }),
-    catalog: () => catalog,
+    catalog: visible,
     watch: (caller, notify) => watchers.add(caller, notify),
     configure() {},
   };
   const isReady = () => (async () => (await health?.()) !== false)().catch(() => false);
+  const metrics = () =>
+    controls.metrics([activeCalls([{ labels: { server: name, provider: name }, value: local.running }])]);
   const release = async () => {
     await local.close(settings.listen.drainMs);
-    await ledger.close();
+    await controls.close();
     await store.close();
   };
-  const listener = await listen({ service, listen: settings.listen, clock, logger, isReady }, stdio).catch(
-    async (error) => {
-      await release();
-      throw error;
-    },
-  );
+  const listener = await listen({
+    service,
+    controls,
+    listen: settings.listen,
+    clock,
+    logger,
+    stdio,
+    isReady,
+    metrics,
+  }).catch(async (error) => {
+    await release();
+    throw error;
+  });
   const close = closeOnSignals(listener, release);
 
   return {
     url: listener.url,
+    review: controls.review,
     update(changes) {
       const before = catalog.lists;
-      catalog = catalogOf({ ...offers, ...changes }, replica);
+      catalog = catalogOf({ ...offers, ...changes }, replica, settings);
       offers = { ...offers, ...changes };
       local.offer(offers);
       for (const method of new Set(changedLists(before, catalog.lists).map(changeNoticeOf)))
@@ -122,12 +146,24 @@ export async function serve(options: ServeOptions): Promise<KitServer> {
   };
 }
 
-function catalogOf(offers: Offers, replica: Replica): Catalog {
+/** The options that are the config's, so that they are read by the same rules. */
+function configOf(options: ServeOptions): Config {
+  const { host, port, allowedHosts, allowedOrigins, maxBodySize, drain, state = defaultState(options.name) } = options;
+  const { callers, oidc, approvals, audit, ledger, capabilities } = options;
+  const listen = { host, port, allowedHosts, allowedOrigins, maxBodySize, drain };
+  return { servers: {}, listen, state, callers, oidc, approvals, audit, ledger, capabilities };
+}
+
+function catalogOf(offers: Offers, replica: Replica, { capabilities }: Settings): Catalog {
   const listing = prepareListing(offeredBy(offers), replica.server);
   const [unusable] = listing.setAside;
   if (unusable) throw new TypeError(`The tool \`${unusable.tool}\` cannot be served: ${unusable.reason}`);
-  const effects = new Map(offers.tools?.map(({ name, effect }) => [name, effect]));
-  return buildCatalog([{ replica, listing }], { settingsOf: ({ name }) => ({ effect: effects.get(name) }) });
+  // What the author wrote counts as the operator's word, as if it stood in a config.
+  const written = new Map(offers.tools?.map(({ name, effect, tags }) => [name, { effect, tags }]));
+  const configured = settingsLookup(capabilities);
+  return buildCatalog([{ replica, listing }], {
+    settingsOf: (named) => ({ ...written.get(named.name), ...configured(named) }),
+  });
 }
 
 /** A client starts a stdio server in any folder, which is no place to leave files in. */

@@ -1,5 +1,6 @@
 import type { Clock } from "../core/clock.js";
 import type { Store } from "../core/store.js";
+import { memoryAudit } from "./audit/memory-audit.js";
 import { memoryLedger } from "./memory-ledger.js";
 import { type Rows, type StoredRow, tableOver } from "./table.js";
 
@@ -22,6 +23,7 @@ export function openMemoryStore(clock: Clock): Store {
 
   return {
     ledger,
+    audit: memoryAudit(),
     table(name) {
       const map = tables.get(name) ?? new Map<string, StoredRow>();
       tables.set(name, map);

@@ -1,5 +1,6 @@
 import type { Clock } from "../core/clock.js";
 import type { Store } from "../core/store.js";
+import { fileAudit } from "./audit/file-audit.js";
 import { Database } from "./database.js";
 import { sqliteLedger } from "./sqlite-ledger.js";
 import { privateFile } from "./state-folder.js";
@@ -45,6 +46,7 @@ export async function openSqliteStore(folder: string, clock: Clock): Promise<Sto
 
   return {
     ledger,
+    audit: fileAudit(folder, clock),
     table(name) {
       const rows: Rows = {
         get: (key) => selectOne.get(name, key),

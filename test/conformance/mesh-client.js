@@ -24,16 +24,11 @@ function argumentsFor(name, mesh) {
   return {};
 }
 
-/** One scenario gives `null` for "null or omitted", which its own schema forbids and the mesh would not send. */
-function withoutNulls(args) {
-  return Object.fromEntries(Object.entries(args).filter(([, value]) => value !== null));
-}
-
 /** Resolves with the errors that it met. */
 async function useEverything(mesh, { toolCalls }) {
   const calls = toolCalls ?? mesh.capabilities().map(({ name }) => ({ name, arguments: argumentsFor(name, mesh) }));
   const outcomes = await Promise.allSettled([
-    ...calls.map((call) => mesh.call(call.name, withoutNulls(call.arguments))),
+    ...calls.map((call) => mesh.call(call.name, call.arguments)),
     ...mesh.resources().map(({ uri }) => mesh.readResource(uri)),
     ...mesh.prompts().map(({ name }) => mesh.getPrompt(name)),
   ]);

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { failureOf, say } from "../fixtures/observe.js";
 import { rawHttp, rawStdio } from "../fixtures/raw-servers.js";
 import { modernRequest } from "../support/clients.js";
-import { openMesh } from "../support/mesh.js";
+import { asCaller, openMesh } from "../support/mesh.js";
 import { startGateway } from "../support/processes.js";
 
 const withoutStream = ({ req, res }) => req.method === "GET" && res.writeHead(405).end();
@@ -50,7 +50,7 @@ const STATEFUL = {
   },
 };
 
-const visit = async (mesh, id) => (await say(mesh.as({ id }), "raw_whoami")).split(" ");
+const visit = async (mesh, id) => (await say(asCaller(mesh, id), "raw_whoami")).split(" ");
 
 describe.each(Object.keys(STATEFUL))("callers' %s", (kind) => {
   test.each([

@@ -6,7 +6,7 @@ import { failureOf, say } from "../fixtures/observe.js";
 import { rawHttp, rawStdio } from "../fixtures/raw-servers.js";
 import { ERAS } from "../support/clients.js";
 import { tempFolder } from "../support/files.js";
-import { openMesh } from "../support/mesh.js";
+import { asCaller, openMesh } from "../support/mesh.js";
 
 const purgeWith = (flag) => ({
   tools: [{ name: "purge", inputSchema: { type: "object", properties: { [flag]: {} }, additionalProperties: false } }],
@@ -80,7 +80,7 @@ test("calls to a server that stays in sight cause no listing", async () => {
   const raw = await rawHttp({ era: "modern" });
   const mesh = await openMesh({ servers: { raw: { url: raw.url } } });
 
-  for (const id of ["local", "ann", "bob"]) await mesh.as({ id }).call("raw_echo", { text: "optional" });
+  for (const id of ["local", "ann", "bob"]) await asCaller(mesh, id).call("raw_echo", { text: "optional" });
 
   expect(raw.seen("tools/list")).toHaveLength(1);
 });

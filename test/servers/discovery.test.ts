@@ -3,7 +3,7 @@ import { failureOf, say, statusOf, toolsOf } from "../fixtures/observe.js";
 import { closedPort, rawHttp, rawStdio } from "../fixtures/raw-servers.js";
 import { ERAS } from "../support/clients.js";
 import { fixture, tempFolder, writeConfig } from "../support/files.js";
-import { openMesh } from "../support/mesh.js";
+import { asCaller, openMesh } from "../support/mesh.js";
 import { start } from "../support/processes.js";
 
 const toolNamed = (name) => ({ tools: [{ name, inputSchema: { type: "object" } }] });
@@ -128,7 +128,7 @@ describe("a `lazy` server", () => {
     const mesh = await openMesh(config);
     expect(toolsOf(mesh)).not.toContain("raw_added");
 
-    await mesh.as({ id }).call("raw_whoami");
+    await asCaller(mesh, id).call("raw_whoami");
 
     await expect.poll(() => toolsOf(mesh)).toContain("raw_added");
   });

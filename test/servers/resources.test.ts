@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { rawHttp, rawStdio } from "../fixtures/raw-servers.js";
 import { ERAS } from "../support/clients.js";
-import { openMesh } from "../support/mesh.js";
+import { asCaller, openMesh } from "../support/mesh.js";
 
 const UPDATED = "notifications/resources/updated";
 const SUBSCRIBABLE = { resources: { subscribe: true } };
@@ -16,7 +16,7 @@ describe("a subscription survives the restart", () => {
     const old = await rawHttp(script);
     const mesh = await openMesh({ servers: { raw: { url: old.url } } });
     const updates = [];
-    await mesh.as({ id }).subscribe("note://a", (uri) => updates.push(uri));
+    await asCaller(mesh, id).subscribe("note://a", (uri) => updates.push(uri));
 
     await old.stop();
     const raw = await rawHttp({ ...script, port: old.port });

@@ -1,10 +1,12 @@
-import { Ledger } from "../../src/layers/ledger/ledger.js";
+import { loadSettings } from "../../src/mesh/config/load.js";
+import { Controls } from "../../src/mesh/controls.js";
 import { createPipeline } from "../../src/mesh/pipeline.js";
 
 const NEVER = () => new Promise(() => {});
 const QUIET = { debug() {}, info() {}, warn() {}, error() {} };
 
 export const LEDGER = { leaseMs: 2000, holdMs: 300_000, retainMs: 86_400_000, graceMs: 400 };
+const SETTINGS = { ...(await loadSettings({ servers: {}, state: "memory", audit: false })), ledger: LEDGER };
 
 /**
  * A simulated process: the real pipeline and ledger on a store that outlives it. Once it is killed its timers never
@@ -32,12 +34,19 @@ export function startHost(world, store, { catalog, canSettle, endOf }) {
     return host.isDead ? NEVER() : result;
   };
   const runtime = { clock, logger: QUIET, store: { ...store, ledger: { ...store.ledger, transact } } };
-  const ledger = new Ledger(runtime, LEDGER, canSettle);
+  const controls = new Controls(runtime, SETTINGS, { canSettle });
 
   return Object.assign(host, {
     clock,
-    ledger,
-    handle: createPipeline({ runtime, catalog: () => catalog(), ledger, onBreach() {}, end: endOf(clock, host) }),
+    ledger: controls.ledger,
+    handle: createPipeline({
+      runtime,
+      controls,
+      catalog,
+      wholeCatalog: catalog,
+      onBreach() {},
+      end: endOf(clock, host),
+    }),
     kill() {
       host.isDead = true;
       for (const timer of timers) timer.cancel();

@@ -28,6 +28,9 @@ export async function openKit(options) {
   return Object.assign(server, { logs: logger.lines });
 }
 
+/** The mesh as that caller has it. `local` is the mesh's own. */
+export const asCaller = (mesh, id) => (id === "local" ? mesh : mesh.as({ id }));
+
 export function textOf(result) {
   return result.content.flatMap((block) => block.text ?? []).join("\n");
 }

@@ -56,8 +56,10 @@ function problemOf(pin: unknown): string | undefined {
   if (!EFFECTS.includes(effect) || !EFFECTS.includes(proposedEffect))
     return "An effect must be read, idempotent or write";
   if (variants !== undefined && !Array.isArray(variants)) return "`variants` must be a list";
-  const isWhole = [pin, ...asArray(variants)].map(asObject).every(({ description, inputSchema, tags = [] }) => {
-    return typeof description === "string" && isObject(inputSchema) && Array.isArray(tags);
-  });
+  const isWhole = [pin, ...asArray(variants)]
+    .map(asObject)
+    .every(({ description, inputSchema, tags = [], requires = [] }) => {
+      return typeof description === "string" && isObject(inputSchema) && Array.isArray(tags) && Array.isArray(requires);
+    });
   return isWhole ? undefined : "It needs a `description` and an `inputSchema`";
 }

@@ -42,6 +42,7 @@ export function outcomeUnknown(
     `\`${capability}\` may or may not have taken effect. Do not repeat it: check first whether it did.${hold} ` +
     `A person can settle it with \`capmesh review\` as ${id}. ${cause}`;
   return fault("outcome_unknown", message.trim(), {
+    id,
     delivery: "unknown",
     attempts: last?.attempts ?? [],
     detail: last?.detail,

@@ -1,4 +1,5 @@
 // What a person does about writes whose outcome is unknown.
+import { stringifyJson } from "../../core/exact-json.js";
 import type { JsonObject } from "../../core/json.js";
 import type { LedgerEntry } from "../../core/ledger-store.js";
 import { type Fault, fault, resultOf } from "../../core/outcome.js";
@@ -46,8 +47,11 @@ export class LedgerReview {
       .map(shown);
   }
 
-  /** Records that the write took effect. Its duplicates get this result. */
-  settle(id: string, result: JsonObject = CONFIRMED): Promise<UnknownOutcome | Fault> {
+  /** Records that the write took effect. Its duplicates get what was found: the tool's output, or a whole result. */
+  settle(id: string, found: JsonObject = CONFIRMED): Promise<UnknownOutcome | Fault> {
+    const result = Array.isArray(found.content)
+      ? found
+      : { content: [{ type: "text", text: stringifyJson(found) }], structuredContent: found };
     return this.#decide(id, (entry, now) => ({
       ...done(entry, resultOf(result), now, this.#settings),
       heldUntil: entry.heldUntil,

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { CapabilitySettings, CostOfProvider } from "../../core/settings.js";
-import { count, duration, effect, flag, names } from "./fields.js";
+import { count, duration, effect, flag, names, permission, rate } from "./fields.js";
 
 const fallback = z.strictObject({
   to: z.string().min(1).describe("The capability to call in its place."),
@@ -35,6 +35,10 @@ export const capabilitySchema = z
     prefer: names.describe("For the `tags` strategy: tags, best first."),
     fallback: z.union([z.string().min(1), fallback], { error: "Expected a capability's name, or `to` with one" }),
     normalize: z.union([z.boolean(), normalize.partial()]).describe("`true` is line ends, spaces and NFC."),
+    requires: z
+      .union([permission, z.array(permission)])
+      .describe("Permissions that a caller needs, with `{fields}` from the arguments."),
+    rate: rate.describe("Its calls by all callers together, such as 100/s."),
     timeout: duration.describe("Overrides the server's."),
     deadline: duration.describe("Overrides the server's."),
     attempts: count(1, 100).describe("Overrides the server's."),
@@ -43,13 +47,14 @@ export const capabilitySchema = z
 
 /** Holds only the keys that were given, so that it can be laid over a glob's. */
 export function capabilitySettingsOf(entry: z.output<typeof capabilitySchema>): CapabilitySettings {
-  const { fallback, normalize, timeout, deadline, ...same } = entry;
+  const { fallback, normalize, requires, timeout, deadline, ...same } = entry;
   return {
     ...same,
     ...(fallback !== undefined && { fallback: typeof fallback === "string" ? { to: fallback } : fallback }),
     ...(normalize !== undefined && {
       normalize: normalize === true ? { lineEnds: true, spaces: true, unicode: "NFC" } : normalize || undefined,
     }),
+    ...(requires !== undefined && { requires: [requires].flat() }),
     ...(timeout !== undefined && { timeoutMs: timeout }),
     ...(deadline !== undefined && { deadlineMs: deadline }),
   };

@@ -57,3 +57,17 @@ export const size = z
 export const names = z.array(text, expected("a list, such as [a, b]"));
 
 export const effect = z.enum(["read", "idempotent", "write"]);
+
+export const permission = z
+  .string()
+  .regex(/^[^:\s]+:[^:\s]+(:.+)?$|^\*$/, expected("resource:action or resource:action:glob"));
+
+const aRate = expected("a rate such as 100/s, 20/m or 5/10s");
+
+export const rate = z
+  .string(aRate)
+  .transform((value) => {
+    const [, calls, periods, unit] = /^(\d+) ?\/ ?(\d*) ?([a-z]+)$/i.exec(value.trim()) ?? [];
+    return { calls: Number(calls), perMs: ms(`${periods || 1}${unit}` as StringValue) };
+  })
+  .refine(({ calls, perMs }) => calls > 0 && perMs > 0, aRate);

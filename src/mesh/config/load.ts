@@ -1,8 +1,17 @@
 import { dirname, resolve } from "node:path";
 import type * as z from "zod";
 import { asObject, isObject, type JsonObject, mapValues } from "../../core/json.js";
-import type { CapabilitySettings, LedgerSettings, ListenSettings, ServerSettings } from "../../core/settings.js";
+import type {
+  AccessSettings,
+  AuditSettings,
+  CapabilitySettings,
+  LedgerSettings,
+  ListenSettings,
+  ServerSettings,
+} from "../../core/settings.js";
 import { didYouMean } from "../../core/wording.js";
+import { accessSettingsOf } from "./access-schema.js";
+import { auditSettingsOf } from "./audit-schema.js";
 import { capabilitySettingsOf } from "./capability-schema.js";
 import { type Document, readDocument } from "./document.js";
 import { FOREIGN_ROOT_KEYS, SERVERS_KEYS, serverSections } from "./other-clients.js";
@@ -17,6 +26,10 @@ export interface Settings {
   readonly file: string | undefined;
   readonly servers: readonly ServerSettings[];
   readonly capabilities: Readonly<Record<string, CapabilitySettings>>;
+  readonly access: AccessSettings;
+  readonly approvalTtlMs: number;
+  /** Absent if it is turned off. */
+  readonly audit: AuditSettings | undefined;
   readonly listen: ListenSettings;
   readonly ledger: LedgerSettings;
   /** Where the lock is or would be, unless none is used. */
@@ -48,6 +61,8 @@ function settingsOf(document: Document, file: string | undefined): Settings {
 
   const own = Object.fromEntries(Object.entries(root).filter(([key]) => !FOREIGN_ROOT_KEYS.has(key)));
   const { servers: _, defaults: writtenDefaults, ...rest } = problems.known(own, [], ROOT_KEYS);
+  // `callers:` with nothing under it yet lets nobody in, rather than everybody.
+  if (own.callers === null) rest.callers = {};
   const defaults =
     writtenDefaults === undefined ? undefined : readEntry(writtenDefaults, ["defaults"], scope, problems);
   const config = problems.parse(configSchema, expandStrictly(rest, scope, problems), (path) => path);
@@ -60,6 +75,8 @@ function settingsOf(document: Document, file: string | undefined): Settings {
       servers.set(name, readServer(written, [...path, name], defaults, { scope, problems }));
     }
   }
+  const access = accessSettingsOf(config ?? {}, problems);
+  const audit = auditSettingsOf(config?.audit, scope.folder, problems);
   problems.settle();
 
   const lock = config?.lock ?? (file && "capmesh.lock.json");
@@ -67,6 +84,9 @@ function settingsOf(document: Document, file: string | undefined): Settings {
     file,
     servers: [...servers.values()].filter((server) => server !== undefined),
     capabilities: mapValues(config?.capabilities ?? {}, capabilitySettingsOf),
+    access,
+    approvalTtlMs: config?.approvals?.ttl ?? 60 * 60_000,
+    audit,
     listen: listenSettingsOf(config?.listen),
     ledger: ledgerSettingsOf(config?.ledger),
     lockFile: lock ? pathIn(scope.folder, lock) : undefined,
@@ -85,6 +105,8 @@ export function listenSettingsOf(listen: z.output<typeof listenSchema> = {}): Li
   return {
     host: listen.host ?? "127.0.0.1",
     port: listen.port ?? 8000,
+    allowedHosts: listen.allowedHosts ?? [],
+    allowedOrigins: listen.allowedOrigins ?? [],
     maxBodyBytes: listen.maxBodySize ?? 16 * 2 ** 20,
     drainMs: listen.drain ?? 30_000,
   };

@@ -15,7 +15,7 @@ import type { Fail, Parsed } from "./document.js";
 /** Under these keys everything is text, so `1.10`, `007` and `True` must stay as they were typed. */
 const TEXT_KEYS = new Set([
   ...["args", "command", "env", "environment", "headers", "namespace", "tags", "include", "exclude", "roots"],
-  ...["key", "passphrase", "clientId", "clientSecret"],
+  ...["key", "claims", "audience", "passphrase", "clientId", "clientSecret"],
 ]);
 
 export function parse(text: string, fail: Fail): Parsed {

@@ -1,6 +1,9 @@
 // Every key of the config. capmesh.schema.json is generated from this, with these descriptions.
+
 import * as z from "zod";
 import type { HeadersOfCaller } from "../../core/settings.js";
+import { approvalsSchema, callerSchema, oidcSchema } from "./access-schema.js";
+import { auditSchema } from "./audit-schema.js";
 import { capabilitySchema } from "./capability-schema.js";
 import { count, duration, effect, flag, names, size, text } from "./fields.js";
 
@@ -84,10 +87,29 @@ export const ledgerSchema = z
   })
   .partial();
 
+const hostname = z
+  .string()
+  .transform((value) => URL.parse(`http://${value}`)?.hostname ?? "")
+  .refine(
+    (value) => /^[\w.:[\]-]+$/.test(value) && !/^https?$/.test(value),
+    "Expected a host's name, such as mcp.example.com",
+  );
+
+const origin = z
+  .string()
+  .transform((value) => URL.parse(value)?.origin ?? "null")
+  .refine((value) => value !== "null", "Expected an origin, such as https://app.example.com");
+
 export const listenSchema = z
   .strictObject({
     host: z.string().min(1).describe("Default: 127.0.0.1."),
     port: count(0, 65_535).describe("Default: 8000. With 0, any free port."),
+    allowedHosts: z
+      .array(hostname)
+      .describe("The names under which it is reached, beside loopback's. This needs `callers`."),
+    allowedOrigins: z
+      .array(origin)
+      .describe("The web origins that may send requests, beside loopback's. This needs `callers`."),
     maxBodySize: size.describe("Default: 16MiB."),
     drain: duration.describe("How long a shutdown waits for running calls. Default: 30s."),
   })
@@ -98,6 +120,12 @@ export const configSchema = z
     servers: z.record(z.string(), serverSchema).describe("The servers, by name."),
     defaults: serverSchema.describe("Any server key, for every server."),
     capabilities: z.record(z.string(), capabilitySchema).describe("Settings for capabilities, by name or glob."),
+    callers: z
+      .record(z.string(), callerSchema)
+      .describe("Who may call, and what. With none, only this machine is served."),
+    oidc: oidcSchema,
+    approvals: approvalsSchema,
+    audit: auditSchema,
     listen: listenSchema,
     ledger: ledgerSchema,
     lock: z
@@ -124,7 +152,6 @@ export function configJsonSchema(): object {
     io: "input",
     target: "draft-7",
     unrepresentable: "any",
-    reused: "ref",
     // `headers` may be a function only in code, and that branch would let an editor accept anything.
     override: ({ zodSchema, jsonSchema }) =>
       zodSchema._zod.def.type === "custom" && Object.assign(jsonSchema, { not: {} }),

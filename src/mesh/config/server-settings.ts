@@ -69,6 +69,11 @@ export function pathIn(folder: string, path: string): string {
   return resolve(folder, path.replace(/^~(?=$|[/\\])/, homedir));
 }
 
+/** The value is PEM text, or the path of a file that holds it. */
+export function pemOf(folder: string, value: string | undefined): string | undefined {
+  return value && !value.includes("-----BEGIN") ? readText(folder, value) : value;
+}
+
 function commandOf(command: string, entry: ServerEntry, folder: string): CommandEndpoint {
   const fromFile = entry.envFile ? (parseEnv(readText(folder, entry.envFile)) as Record<string, string>) : {};
   return {
@@ -82,7 +87,7 @@ function commandOf(command: string, entry: ServerEntry, folder: string): Command
 
 function urlsOf(entry: ServerEntry, folder: string): UrlEndpoint[] {
   const { headers, tls = {}, oauth = {} } = entry;
-  const pem = (value: string | undefined) => (value && !value.includes("-----BEGIN") ? readText(folder, value) : value);
+  const pem = (value: string | undefined) => pemOf(folder, value);
   const shared = {
     kind: "url",
     headers: typeof headers === "function" ? headers : withoutNulls(headers, (value) => value.trim()),

@@ -1,3 +1,4 @@
+import { BusyMap } from "../../core/busy-map.js";
 import type { Call } from "../../core/call.js";
 import { InFlight } from "../../core/in-flight.js";
 import { asObject } from "../../core/json.js";
@@ -33,7 +34,7 @@ export class Peer implements ChannelEvents {
   listener: PeerListener = {};
   /** Why nothing more can be sent, once that is so. */
   endedBy: Fault | undefined;
-  readonly #open = new Map<unknown, OpenExchange>();
+  readonly #open = new BusyMap<unknown, OpenExchange>();
   readonly #requests = new InFlight();
   #lastId = 0;
 
@@ -66,7 +67,10 @@ export class Peer implements ChannelEvents {
 
   /** The callers' calls that are running, oldest first. */
   running(): Call[] {
-    return [...this.#open.values()].map(({ call }) => call).filter(({ target }) => target !== undefined);
+    return this.#open
+      .values()
+      .map(({ call }) => call)
+      .filter(({ target }) => target !== undefined);
   }
 
   drained(): Promise<void> {
@@ -102,7 +106,7 @@ export class Peer implements ChannelEvents {
   oversized(id: Id | null, cause: Fault): void {
     if (id !== null) return void this.#find(id)?.fail(cause);
     // Most likely it was the reply to the only request, but the server may also be at work on that still.
-    const [only, another] = [...this.#open.values()].filter(({ call }) => call.method !== "subscriptions/listen");
+    const [only, another] = this.#open.values().filter(({ call }) => call.method !== "subscriptions/listen");
     if (!another) only?.fail({ ...cause, delivery: "unknown" });
   }
 

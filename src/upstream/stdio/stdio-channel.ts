@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import type { Clock } from "../../core/clock.js";
+import { splitLines, writeLines } from "../../core/lines.js";
 import type { Fault } from "../../core/outcome.js";
 import type { CommandEndpoint } from "../../core/settings.js";
 import { idAtEdges } from "../../wire/json-rpc.js";
-import { splitLines, writeLines } from "../../wire/lines.js";
 import type { Channel, ChannelEvents, Transfer } from "../channel.js";
 import { replyTooLarge, unreachable } from "../faults.js";
 import { mayBeMessage, readServerMessage } from "../server-message.js";

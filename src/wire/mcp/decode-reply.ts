@@ -66,6 +66,7 @@ function relayedFault(value: unknown): Fault | undefined {
     error: isRpcError(value.error) ? value.error : undefined,
     retryAfterMs: typeof value.retryAfterMs === "number" ? value.retryAfterMs : undefined,
     ledger: asString(value.ledger),
+    id: asString(value.id),
     isRelayed: true,
   });
 }

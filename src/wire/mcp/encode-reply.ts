@@ -99,8 +99,8 @@ function encodeFault(fault: Fault, call: Call, era: Era): Answer {
   return { error: error ? forEra(error, era) : faultError(fault) };
 }
 
-function publicPart({ code, delivery, message, attempts, error, retryAfterMs, ledger }: Fault): JsonObject {
-  return { code, delivery, message, attempts, error, retryAfterMs, ledger };
+function publicPart({ code, delivery, message, attempts, error, retryAfterMs, id, ledger }: Fault): JsonObject {
+  return { code, delivery, message, attempts, error, retryAfterMs, id, ledger };
 }
 
 function forEra(error: RpcError, era: Era): RpcError {

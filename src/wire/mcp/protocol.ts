@@ -17,8 +17,9 @@ export const IDEMPOTENCY_KEY = "capmesh/idempotencyKey";
 /** In a server's `capabilities.experimental`: its ledger. In a resend's `_meta`: the ledger that it expects. */
 export const LEDGER_KEY = "capmesh/ledger";
 export const FAULT_KEY = "capmesh/fault";
-/** In a listed tool's `_meta`: its real name where the list shows an alias, and its tags. */
+/** In a listed tool's `_meta`: its real name where the list shows an alias, its permissions, and its tags. */
 export const NAME_KEY = "capmesh/name";
+export const REQUIRES_KEY = "capmesh/requires";
 export const TAGS_KEY = "capmesh/tags";
 /** In an `isError` result's `_meta`: the code of the tool's error. */
 export const ERROR_CODE_KEY = "capmesh/errorCode";

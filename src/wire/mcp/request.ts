@@ -1,6 +1,8 @@
 // Between a Call and the `params` of an MCP request.
+
 import type { Call } from "../../core/call.js";
 import { asObject, EMPTY, isObject, type JsonObject } from "../../core/json.js";
+import { traceparentOf } from "../../core/trace.js";
 import { IDENTITY } from "../../core/version.js";
 import type { Request } from "../json-rpc.js";
 import {
@@ -80,6 +82,7 @@ export function encodeRequest(call: Call, id: number, era: Era): JsonObject {
       : {};
   if (call.target) meta.progressToken = id;
   if (era === "modern" && call.logLevel !== undefined) meta[LOG_LEVEL_KEY] = call.logLevel;
+  if (call.trace) meta.traceparent = traceparentOf(call.trace);
   if (call.key !== undefined) meta[IDEMPOTENCY_KEY] = call.key;
   if (call.ledger !== undefined) meta[LEDGER_KEY] = call.ledger;
   if (era === "modern" || call.target) params._meta = call.meta === EMPTY ? meta : { ...call.meta, ...meta };

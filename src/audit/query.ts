@@ -1,0 +1,62 @@
+import type { AuditStore } from "../core/audit-store.js";
+import { parseJson } from "../core/exact-json.js";
+import { nameMatcher } from "../core/globs.js";
+import { type AuditRecord, shortened } from "./records.js";
+
+export interface AuditFilter {
+  readonly session?: string;
+  readonly trace?: string;
+  readonly caller?: string;
+  /** A capability's name, or a glob. */
+  readonly tool?: string;
+  readonly status?: string;
+  readonly kind?: string;
+  readonly since?: Date;
+  readonly until?: Date;
+  /** Default: 100. */
+  readonly limit?: number;
+}
+
+/** The newest records that pass the filter, oldest first. */
+export async function queryAudit(store: AuditStore, filter: AuditFilter): Promise<AuditRecord[]> {
+  const { trace, caller, tool, status, kind, limit = 100 } = filter;
+  const session = filter.session && shortened(filter.session);
+  const [since, until] = [filter.since?.toISOString() ?? "", filter.until?.toISOString() ?? "~"];
+  const exact = Object.entries({ session_id: session, trace_id: trace, caller, status, kind }).filter(
+    ([, value]) => value !== undefined,
+  );
+  // Looking for text is far cheaper than parsing, and rules out most lines.
+  const texts = exact.map(([field, value]) => `"${field}":${JSON.stringify(value)}`);
+  const isTool = tool === undefined ? undefined : nameMatcher([tool]);
+  const passes = (record: AuditRecord) =>
+    exact.every(([field, value]) => record[field] === value) &&
+    record.end_time >= since &&
+    record.end_time <= until &&
+    (!isTool || (record.tool_name !== undefined && isTool(record.tool_name)));
+
+  let found: AuditRecord[] = [];
+  const notBefore = () => Date.parse((found.length >= limit ? found[0]?.end_time : since) || "1970");
+  for await (const lines of store.search({ trace, session }, notBefore)) {
+    const records = lines
+      .filter((line) => texts.every((text) => line.includes(text)))
+      .flatMap(recordOf)
+      .filter(passes);
+    if (records.length > 0) found = [...records, ...found].sort(byTime).slice(-limit);
+  }
+  return found;
+}
+
+/** A damaged line is `verify`'s to report. */
+function recordOf(line: string): AuditRecord[] {
+  try {
+    const record = parseJson(line) as AuditRecord;
+    return typeof record.end_time === "string" ? [record] : [];
+  } catch {
+    return [];
+  }
+}
+
+function byTime(a: AuditRecord, b: AuditRecord): number {
+  if (a.end_time !== b.end_time) return a.end_time < b.end_time ? -1 : 1;
+  return a.writer === b.writer ? Number(a.seq) - Number(b.seq) : 0;
+}

@@ -1,0 +1,27 @@
+import type { Call } from "./call.js";
+import type { Outcome } from "./outcome.js";
+
+/** A call that has ended, as the audit, the metrics and the trace are told of it. */
+export interface CallReport {
+  readonly call: Call;
+  readonly outcome: Outcome;
+  /** The capability's real name, or else whatever the caller asked for. */
+  readonly name: string;
+  /** The name if the catalog knows it as a tool. Unlike `name`, it is never a value that the caller made up. */
+  readonly tool: string | undefined;
+  readonly server: string | undefined;
+  readonly isWrite: boolean;
+  /** `ok`, `tool_error`, `input_required`, `task`, or a fault's code. */
+  readonly status: string;
+  /** The canonical JSON of the result, and its size. */
+  readonly output: string | undefined;
+  readonly sizeBytes: number;
+  readonly startedAt: number;
+  readonly durationMs: number;
+}
+
+export function statusOf(outcome: Outcome): string {
+  if (outcome.kind === "result") return outcome.result.isError === true ? "tool_error" : "ok";
+  if (outcome.kind === "fault") return outcome.code;
+  return outcome.kind === "input" ? "input_required" : "task";
+}

@@ -1,0 +1,39 @@
+import type { Metric } from "../telemetry/metrics.js";
+import type { ReplicaStatus, ServerStatus } from "./status.js";
+
+type Reading = (replica: ReplicaStatus) => number | boolean;
+
+export function statusMetrics(servers: readonly ServerStatus[]): Metric[] {
+  const valuesOf = (read: Reading) =>
+    servers.flatMap(({ name: server, replicas }) =>
+      replicas.map((replica) => ({ labels: { server, provider: replica.id }, value: Number(read(replica)) })),
+    );
+  const metric = (name: string, type: Metric["type"], help: string, read: Reading): Metric => ({
+    name,
+    type,
+    help,
+    values: valuesOf(read),
+  });
+  const isUp = ({ state, isSuspect }: ReplicaStatus) => (state === "up" || state === "idle") && !isSuspect;
+  return [
+    activeCalls(valuesOf(({ running }) => running)),
+    metric("capmesh_queue_depth", "gauge", "Calls that wait for their turn.", ({ waiting }) => waiting),
+    metric("capmesh_provider_up", "gauge", "1 if the provider is in good health.", isUp),
+    metric(
+      "capmesh_breaker_open",
+      "gauge",
+      "1 if the provider's breaker is open.",
+      ({ breaker }) => breaker === "open",
+    ),
+    metric(
+      "capmesh_output_breaches_total",
+      "counter",
+      "Results that broke their output schema.",
+      ({ outputBreaches }) => outputBreaches,
+    ),
+  ];
+}
+
+export function activeCalls(values: Metric["values"]): Metric {
+  return { name: "mcp_active_connections", type: "gauge", help: "Calls that are running.", values };
+}
