@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Program } from "./processes.js";
-import { SERVER, type Setup } from "./setup.js";
+import { callersOf, SERVER, type Setup } from "./setup.js";
 
 export interface Contender {
   readonly name: string;
@@ -27,9 +27,9 @@ export function script(name: string): (setup: Setup) => Program {
   return (setup) => [fileURLToPath(new URL(`${name}.js`, import.meta.url)), JSON.stringify(setup)];
 }
 
-function capmeshServe({ target }: Setup, folder: string): Program {
+function capmeshServe(setup: Setup, folder: string): Program {
   const config = join(folder, "capmesh.json");
-  writeFileSync(config, JSON.stringify({ servers: { [SERVER]: target } }));
+  writeFileSync(config, JSON.stringify({ servers: { [SERVER]: setup.target }, callers: callersOf(setup) }));
   return [CLI, "serve", "--config", config, "--port", "0"];
 }
 

@@ -12,7 +12,7 @@ const print = (...lines: string[]) => options.json || console.log(lines.join("\n
 
 print(
   `${machine.cpu}, ${machine.cores} cores, ${machine.os}, Node ${machine.node}`,
-  `Callers: ${callers}. Payload: ${payload} B. Upstream: ${upstream}. Rounds: ${rounds} of ${seconds} s.`,
+  `Callers: ${callers}. Payload: ${payload} B. Upstream: ${upstream}. API key: ${options.key ? "yes" : "no"}. Rounds: ${rounds} of ${seconds} s.`,
   "",
   ...HEADER,
 );

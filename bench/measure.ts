@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -36,10 +37,11 @@ export async function measure(face: Face, era: Era, options: Options): Promise<M
   try {
     const target = face.hasUpstream ? await startUpstream(processes, era, options) : undefined;
     const peers = face.peers.filter(({ needsHttpUpstream }) => !needsHttpUpstream || options.upstream === "http");
+    const key = options.key ? randomUUID() : undefined;
     const entrants: Entrant[] = [];
     for (const contender of [face.capmesh, ...peers]) {
-      const subject = await processes.start((folder) => contender.program({ era, target }, folder));
-      const load = () => script("clients/http")({ era, target: { url: subject.url } });
+      const subject = await processes.start((folder) => contender.program({ era, target, key }, folder));
+      const load = () => script("clients/http")({ era, target: { url: subject.url }, key });
       const driver = face.role === "server" ? await processes.start(load) : subject;
       entrants.push({ contender, subject, driver, rounds: [] });
     }

@@ -12,6 +12,7 @@ export interface Options {
   /** In bytes. */
   readonly payload: number;
   readonly upstream: "http" | "stdio";
+  readonly key?: boolean;
   readonly json?: boolean;
   readonly profile?: boolean;
 }
@@ -26,6 +27,7 @@ export function readOptions(): Options {
     .option("--rounds <n>", "measured rounds for each contender", count, 5)
     .option("--payload <size>", "text in each call and its reply, such as 100KB", size, 100)
     .addOption(new Option("--upstream <transport>", "how it is reached").choices(["http", "stdio"]).default("http"))
+    .option("--key", "capmesh has callers: each request shows an API key, and each call is checked against a role")
     .option("--json", "print one JSON value, with every round")
     .option("--profile", "profile one more round of each contender, into build/profiles/")
     .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))

@@ -5,6 +5,8 @@ export const IDENTITY = { name: "bench", version: "1.0.0" };
 /** The upstream's key in a config, and so the prefix of its tool's name. */
 export const SERVER = "bench";
 
+export const CALLER = "bench";
+
 export type Era = keyof typeof REVISIONS;
 export type Endpoint = { readonly url: string } | { readonly command: string; readonly args: string[] };
 
@@ -14,7 +16,11 @@ export interface Setup {
   readonly target?: Endpoint;
   /** For the upstream: serve on stdio, in place of HTTP. */
   readonly stdio?: boolean;
+  /** An API key, which capmesh demands and the load sends. */
+  readonly key?: string;
 }
+
+export const callersOf = ({ key }: Setup) => (key ? { [CALLER]: { key, allow: ["*"] } } : undefined);
 
 export const ownSetup = (): Setup => JSON.parse(String(process.argv[2]));
 

@@ -3,13 +3,14 @@ import { Pool } from "undici";
 import { IDENTITY, ownSetup, ownTargetUrl, REVISIONS } from "../setup.js";
 import { firstText, offerLoad, type ToolResult } from "./load.js";
 
-const { era } = ownSetup();
+const { era, key } = ownSetup();
 const { origin, pathname: path } = ownTargetUrl();
 const pool = new Pool(origin);
 const shared: Record<string, string> = {
   "content-type": "application/json",
   accept: "application/json, text/event-stream",
   "mcp-protocol-version": REVISIONS[era],
+  ...(key && { authorization: `Bearer ${key}` }),
 };
 const MODERN_META = {
   "io.modelcontextprotocol/protocolVersion": REVISIONS.modern,

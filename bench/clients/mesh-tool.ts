@@ -1,6 +1,5 @@
-import { createMesh } from "capmesh";
 import { tools } from "capmesh/langgraph";
-import { ownTarget, SERVER } from "../setup.js";
+import { openMesh } from "./open-mesh.js";
 import { offerToolLoad } from "./tool-load.js";
 
-offerToolLoad(await tools(await createMesh({ servers: { [SERVER]: ownTarget() } })));
+offerToolLoad(await tools(await openMesh()));

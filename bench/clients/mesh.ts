@@ -1,9 +1,9 @@
-import { createMesh } from "capmesh";
 import { ECHO } from "../echo.js";
-import { ownTarget, SERVER } from "../setup.js";
+import { SERVER } from "../setup.js";
 import { firstText, offerLoad } from "./load.js";
+import { openMesh } from "./open-mesh.js";
 
-const mesh = await createMesh({ servers: { [SERVER]: ownTarget() } });
+const mesh = await openMesh();
 const name = `${SERVER}_${ECHO.name}`;
 
 offerLoad({ call: (args) => mesh.call(name, args), textOf: firstText });
