@@ -1,10 +1,11 @@
-import { type Call, isWrite, type Origin } from "../core/call.js";
+import type { Call, Origin } from "../core/call.js";
 import type { Layer } from "../core/handler.js";
 import type { JsonObject } from "../core/json.js";
 import { fault, type Outcome } from "../core/outcome.js";
 import type { CallReport } from "../core/report.js";
 import type { Runtime } from "../core/runtime.js";
 import type { AuditSettings } from "../core/settings.js";
+import type { TraceContext } from "../core/trace.js";
 import { payloadFields } from "./payloads.js";
 import { callFields, dispatchFields, eventFields, shortened } from "./records.js";
 import { AuditTrail, type Entry } from "./trail.js";
@@ -24,6 +25,8 @@ export class Auditor {
   readonly #runtime: Runtime;
   readonly #upkeep: AuditUpkeep;
   readonly #payloadOf: (report: CallReport) => string;
+  /** The calls whose dispatch is on record. Every copy of a call has the same `trace`. */
+  readonly #dispatched = new WeakSet<TraceContext>();
   #strangers = { second: 0, recorded: 0, passedOver: 0 };
 
   constructor(runtime: Runtime, settings: AuditSettings) {
@@ -33,11 +36,16 @@ export class Auditor {
     this.#payloadOf = payloadFields(settings);
   }
 
-  /** The last layer that a write passes before it leaves. */
+  /** The last layer that a call with an effect passes before it leaves. An idempotent call has one too. */
   readonly beforeWrites: Layer = (inner) => (call) => {
-    if (!isWrite(call)) return inner(call);
-    const fields = dispatchFields(call, call.target?.name ?? call.name, this.#runtime.clock.now());
-    return this.trail.append(entryOf(call, fields, false)).then((isStored) => (isStored ? inner(call) : UNRECORDED));
+    const { method, target, trace } = call;
+    if (method !== "tools/call" || !target || target.effect === "read") return inner(call);
+    const fields = dispatchFields(call, target.name, this.#runtime.clock.now());
+    return this.trail.append(entryOf(call, fields, false)).then((isStored) => {
+      if (!isStored) return UNRECORDED;
+      if (trace) this.#dispatched.add(trace);
+      return inner(call);
+    });
   };
 
   /**
@@ -45,10 +53,14 @@ export class Auditor {
    * happened, its dispatch is on record, and withholding the end would only invite a second try.
    */
   record(report: CallReport): Promise<Outcome> {
-    const { call, outcome, isWrite } = report;
-    const hasLeft = isWrite && (outcome.kind !== "fault" || outcome.delivery !== "unsent");
+    const { call, outcome } = report;
+    const hasLeft = call.trace !== undefined && this.#dispatched.has(call.trace);
     const storing = this.trail.append(entryOf(call, callFields(report) + this.#payloadOf(report), hasLeft));
-    return storing.then((isStored) => (isStored || hasLeft ? outcome : UNRECORDED));
+    return storing.then((isStored) => {
+      if (isStored || hasLeft) return outcome;
+      this.trail.countRefusal();
+      return UNRECORDED;
+    });
   }
 
   event(kind: string, details: JsonObject): Promise<unknown> {

@@ -1,12 +1,14 @@
 import { createPrivateKey, createPublicKey, generateKeyPairSync, type KeyObject, sign, verify } from "node:crypto";
+import { FORMAT_VERSION } from "../core/audit-store.js";
 import { ConfigError } from "../core/errors.js";
 import { isObject } from "../core/json.js";
 import type { Store, Table } from "../core/store.js";
-import { FORMAT_VERSION, type Head } from "./line.js";
+import type { DatedHead } from "./line.js";
 
 /** A signed statement that a chain had reached this record. Kept elsewhere, it shows any later change before it. */
-export interface Checkpoint extends Head {
+export interface Checkpoint extends DatedHead {
   readonly v: number;
+  /** When it was signed. */
   readonly time: string;
   /** The 32 bytes of an Ed25519 key, in base64url. */
   readonly public_key: string;
@@ -43,8 +45,8 @@ export function publicKeyOf(key: KeyObject): string {
   return createPublicKey(key).export({ format: "jwk" }).x as string;
 }
 
-export function checkpointOf({ writer, seq, hash }: Head, now: number, key: KeyObject): Checkpoint {
-  const stated = { v: FORMAT_VERSION, writer, seq, hash, time: new Date(now).toISOString() };
+export function checkpointOf({ writer, seq, hash, end_time }: DatedHead, now: number, key: KeyObject): Checkpoint {
+  const stated = { v: FORMAT_VERSION, writer, seq, hash, end_time, time: new Date(now).toISOString() };
   return {
     ...stated,
     public_key: publicKeyOf(key),
@@ -63,6 +65,6 @@ export function isGenuine(value: unknown): value is Checkpoint {
   }
 }
 
-function signedBytes({ v, writer, seq, hash, time }: Omit<Checkpoint, "public_key" | "signature">): Buffer {
-  return Buffer.from(JSON.stringify(["capmesh audit checkpoint", v, writer, seq, hash, time]));
+function signedBytes({ v, writer, seq, hash, end_time, time }: Omit<Checkpoint, "public_key" | "signature">): Buffer {
+  return Buffer.from(JSON.stringify(["capmesh audit checkpoint", v, writer, seq, hash, end_time, time]));
 }

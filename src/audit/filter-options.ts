@@ -16,10 +16,10 @@ export function filterOf(
   now: number,
 ): AuditFilter {
   const words = { session, trace, caller, tool, status, kind };
-  const repeated = Object.entries({ ...words, since, until, limit }).find(
-    ([, value]) => value !== undefined && typeof value !== "string",
-  );
-  if (repeated) throw new ConfigError(`Give \`${repeated[0]}\` only once.`);
+  for (const [name, value] of Object.entries({ ...words, since, until, limit })) {
+    if (value !== undefined && typeof value !== "string") throw new ConfigError(`Give \`${name}\` only once.`);
+    if (value === "") throw new ConfigError(`The filter \`${name}\` is empty.`);
+  }
   if (limit !== undefined && !(/^[1-9]\d*$/.test(limit) && Number(limit) <= MAX_LIMIT)) {
     throw new ConfigError(`The limit must be a number from 1 to ${MAX_LIMIT}. For more, export the audit.`);
   }
@@ -37,6 +37,8 @@ function timeOf(text: string | undefined, now: number): Date | undefined {
   const time = new Date(
     ISO_TIME.test(text) ? text : /^[\d.]+ ?[a-z]+$/i.test(text) ? now - ms(text as StringValue) : Number.NaN,
   );
-  if (!Number.isNaN(time.getTime())) return time;
+  // Date takes the 31st of February for a day in March.
+  const isOverflow = ISO_TIME.test(text) && new Date(text.slice(0, 10)).getUTCDate() !== Number(text.slice(8, 10));
+  if (!Number.isNaN(time.getTime()) && !isOverflow) return time;
   throw new ConfigError(`\`${text}\` is no time. Write 2027-01-02, 2027-01-02T15:04:05Z, or 30m for that long ago.`);
 }

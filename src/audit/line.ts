@@ -2,12 +2,12 @@
 //   {"v":1,"writer":"…","seq":7,"audit_id":"…",…,"prev_hash":"…","hash":"…"}
 // `hash` is the SHA-256 of the line up to the comma before it. This is a stored format.
 import { hash } from "node:crypto";
+import { FORMAT_VERSION } from "../core/audit-store.js";
 
-export const FORMAT_VERSION = 1;
 /** The `prev_hash` of a chain's first record. */
 export const NO_HASH = "0".repeat(64);
 
-const START = /^\{"v":(\d+),"writer":"(\w+)","seq":(\d+),/;
+const START = new RegExp(`^\\{"v":${FORMAT_VERSION},"writer":"(\\w+)","seq":(\\d+),`);
 const END = /^,"prev_hash":"([0-9a-f]{64})","hash":"([0-9a-f]{64})"\}$/;
 const END_LENGTH = ',"prev_hash":"","hash":""}'.length + 128;
 const HASH_LENGTH = ',"hash":""}'.length + 64;
@@ -19,8 +19,12 @@ export interface Head {
   readonly hash: string;
 }
 
+/** A head, and when its record was made. */
+export interface DatedHead extends Head {
+  readonly end_time: string;
+}
+
 export interface Link extends Head {
-  readonly version: number;
   readonly prevHash: string;
 }
 
@@ -40,11 +44,9 @@ export function chain(head: Head, records: readonly { readonly fields: string }[
 
 /** What the line says of its place. Nothing, if it is not laid out as a record. */
 export function linkOf(line: string): Link | undefined {
-  const [, version, writer, seq] = START.exec(line) ?? [];
+  const [, writer, seq] = START.exec(line) ?? [];
   const [, prevHash, own] = END.exec(line.slice(-END_LENGTH)) ?? [];
-  return writer && prevHash && own
-    ? { version: Number(version), writer, seq: Number(seq), prevHash, hash: own }
-    : undefined;
+  return writer && prevHash && own ? { writer, seq: Number(seq), prevHash, hash: own } : undefined;
 }
 
 export function matchesItsHash(line: string, link: Link): boolean {

@@ -1,4 +1,4 @@
-import { parseJson, stringifyJson } from "../core/exact-json.js";
+import { isExact, parseJson, stringifyJson } from "../core/exact-json.js";
 import { nameMatcher } from "../core/globs.js";
 import { isObject, mapValues } from "../core/json.js";
 import type { CallReport } from "../core/report.js";
@@ -20,19 +20,24 @@ export function payloadFields({ payloads, redact }: AuditSettings): (report: Cal
 
   return ({ call, name, outcome, sizeBytes }) => {
     if (!isWanted(name) && !isWanted(call.name)) return "";
-    const secrets = new Set<string>();
-    const args = stringifyJson(call.arguments);
-    const masked = {
-      arguments: withoutSecrets(parseJson(args), isSecret, secrets),
-      result:
-        outcome.kind === "result" && sizeBytes <= MAX_PAYLOAD_LENGTH
-          ? withoutSecrets(parseJson(stringifyJson(outcome.result)), isSecret, secrets)
-          : undefined,
-    };
-    if (args.length > MAX_PAYLOAD_LENGTH) masked.arguments = undefined;
-    // A result often repeats an argument in its text.
-    const text = stringifyJson(mapValues(masked, (value) => withoutEchoes(value, [...secrets]))).slice(1, -1);
-    return text && `,${text}`;
+    try {
+      const args = stringifyJson(call.arguments);
+      if (args.length > MAX_PAYLOAD_LENGTH) return ',"omitted":"too_large"';
+      const secrets = new Set<string>();
+      const masked = (json: string) => withoutSecrets(parseJson(json), isSecret, secrets);
+      const isLarge = sizeBytes > MAX_PAYLOAD_LENGTH;
+      const payloads = {
+        arguments: masked(args),
+        result: outcome.kind === "result" && !isLarge ? masked(stringifyJson(outcome.result)) : undefined,
+      };
+      // A result often repeats an argument in its text. The longest first, since one may hold another.
+      const echoes = [...secrets].sort((a, b) => b.length - a.length);
+      const fields = mapValues(payloads, (value) => withoutEchoes(value, echoes));
+      return `,${stringifyJson({ ...fields, omitted: isLarge ? "too_large" : undefined }).slice(1, -1)}`;
+    } catch {
+      // The library can be handed a cycle, or any depth. The call still gets its record.
+      return ',"omitted":"not_json"';
+    }
   };
 }
 
@@ -41,10 +46,17 @@ function withoutSecrets(value: unknown, isSecret: (name: string) => boolean, fou
   if (typeof value === "string") return /^\s*[[{]/.test(value) ? insideJsonText(value, visit) : value;
   return mapInside(value, (item, name) => {
     if (name === undefined || !isSecret(name)) return visit(item);
-    if ((typeof item === "string" || typeof item === "number") && `${item}`.length >= SHORTEST_ECHO)
-      found.add(`${item}`);
+    noteSecret(item, found);
     return REDACTED;
   });
+}
+
+/** Each value inside it, also as it would stand in JSON text. */
+function noteSecret(value: unknown, found: Set<string>): void {
+  const text = typeof value === "object" && !isExact(value) ? "" : `${value}`;
+  if (typeof value !== "boolean" && text.length >= SHORTEST_ECHO)
+    found.add(text).add(JSON.stringify(text).slice(1, -1));
+  mapInside(value, (item) => noteSecret(item, found));
 }
 
 function withoutEchoes(value: unknown, secrets: readonly string[]): unknown {

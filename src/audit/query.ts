@@ -1,4 +1,4 @@
-import type { AuditStore } from "../core/audit-store.js";
+import { type AuditStore, endTimeOf } from "../core/audit-store.js";
 import { parseJson } from "../core/exact-json.js";
 import { nameMatcher } from "../core/globs.js";
 import { type AuditRecord, shortened } from "./records.js";
@@ -7,7 +7,7 @@ export interface AuditFilter {
   readonly session?: string;
   readonly trace?: string;
   readonly caller?: string;
-  /** A capability's name, or a glob. */
+  /** A capability's name, also as a model reads it (`file_read` for `file.read`), or a glob. */
   readonly tool?: string;
   readonly status?: string;
   readonly kind?: string;
@@ -19,7 +19,9 @@ export interface AuditFilter {
 
 /** The newest records that pass the filter, oldest first. */
 export async function queryAudit(store: AuditStore, filter: AuditFilter): Promise<AuditRecord[]> {
-  const { trace, caller, tool, status, kind, limit = 100 } = filter;
+  const { tool, status, kind, limit = 100 } = filter;
+  const trace = filter.trace?.toLowerCase();
+  const caller = filter.caller && shortened(filter.caller);
   const session = filter.session && shortened(filter.session);
   const [since, until] = [filter.since?.toISOString() ?? "", filter.until?.toISOString() ?? "~"];
   const exact = Object.entries({ session_id: session, trace_id: trace, caller, status, kind }).filter(
@@ -27,20 +29,20 @@ export async function queryAudit(store: AuditStore, filter: AuditFilter): Promis
   );
   // Looking for text is far cheaper than parsing, and rules out most lines.
   const texts = exact.map(([field, value]) => `"${field}":${JSON.stringify(value)}`);
+  const mayPass = (line: string) => {
+    if (!texts.every((text) => line.includes(text))) return false;
+    const time = endTimeOf(line);
+    return time >= since && time <= until;
+  };
   const isTool = tool === undefined ? undefined : nameMatcher([tool]);
-  const passes = (record: AuditRecord) =>
+  const passes = ({ tool_name: name, ...record }: AuditRecord) =>
     exact.every(([field, value]) => record[field] === value) &&
-    record.end_time >= since &&
-    record.end_time <= until &&
-    (!isTool || (record.tool_name !== undefined && isTool(record.tool_name)));
+    (!isTool || (typeof name === "string" && (isTool(name) || isTool(name.replace(/[^\w-]/g, "_")))));
 
   let found: AuditRecord[] = [];
   const notBefore = () => Date.parse((found.length >= limit ? found[0]?.end_time : since) || "1970");
   for await (const lines of store.search({ trace, session }, notBefore)) {
-    const records = lines
-      .filter((line) => texts.every((text) => line.includes(text)))
-      .flatMap(recordOf)
-      .filter(passes);
+    const records = lines.filter(mayPass).flatMap(recordOf).filter(passes);
     if (records.length > 0) found = [...records, ...found].sort(byTime).slice(-limit);
   }
   return found;

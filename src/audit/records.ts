@@ -51,7 +51,7 @@ function subjectFields({ caller, origin, trace, method, arguments: args }: Call,
       : `,"client_address":${quoted(origin.address)},"user_agent":${quoted(origin.agent)}`;
   return (
     `"caller":${quoted(caller.id)},"session_id":${quoted(origin?.session)},"trace_id":"${trace?.traceId}","span_id":"${trace?.spanId}",` +
-    `"method":"${method}","tool_name":${quoted(name)}${client},"input_hash":"${digest(args)}"`
+    `"method":${quoted(method)},"tool_name":${quoted(name)}${client},"input_hash":"${digest(args)}"`
   );
 }
 

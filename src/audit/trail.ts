@@ -1,18 +1,19 @@
 import { randomBytes } from "node:crypto";
-import type { AuditKeys, AuditSink } from "../core/audit-store.js";
+import { type AuditKeys, type AuditSink, endTimeOf } from "../core/audit-store.js";
 import { type Deferred, deferred } from "../core/deferred.js";
 import type { JsonObject } from "../core/json.js";
 import { messageOf } from "../core/outcome.js";
 import type { Runtime } from "../core/runtime.js";
 import type { AuditSettings } from "../core/settings.js";
-import { chain, type Head, NO_HASH } from "./line.js";
+import { chain, type DatedHead, type Head, NO_HASH } from "./line.js";
 import { eventFields } from "./records.js";
 
 const LONGEST_ROLL_MS = 60 * 60_000;
 /** Records of things that have happened, which wait in memory while there is no room. */
 const MAX_OWED = 10_000;
-/** How long a measure of the audit's size is trusted while it is at its cap. */
+/** How long a measure of the audit's size is trusted, since other processes add to it too. Longer, if measuring is slow. */
 const MEASURE_MS = 250;
+const MEASURE_TIME_SHARE = 0.01;
 
 export interface Entry extends AuditKeys {
   /** The inside of the record's JSON object. */
@@ -35,7 +36,9 @@ export class AuditTrail {
   #stored: Deferred<boolean> | undefined;
   #owed: Entry[] = [];
   #unreported = 0;
-  #measuredAt = Number.NEGATIVE_INFINITY;
+  #isRefusing = false;
+  #lastFields = "";
+  #measureAt = Number.NEGATIVE_INFINITY;
 
   constructor(runtime: Runtime, settings: AuditSettings) {
     this.#runtime = runtime;
@@ -58,22 +61,34 @@ export class AuditTrail {
     return this.append({ fields: eventFields(kind, details, this.#runtime.clock.now()), isOwed: true });
   }
 
+  /** A call was turned away with no record. The next `gap` record counts it. */
+  countRefusal(): void {
+    this.refusals++;
+    this.#unreported++;
+  }
+
+  datedHead(): DatedHead {
+    return { ...this.head, end_time: endTimeOf(this.#lastFields) };
+  }
+
   readonly flush = (): void => {
     const batch = this.#batch;
     const stored = this.#stored;
     this.#batch = [];
     this.#stored = undefined;
     if (batch.length === 0 && this.#owed.length === 0) return;
-    const problem = this.#isAtCap() ? "it has reached `audit.maxSize`" : this.#tryToStore(this.#withBacklog(batch));
+    const problem = this.#tryToStore(this.#withBacklog(batch), this.#settings.maxBytes);
     if (problem === undefined) this.#resumed();
     else this.#refuse(batch, problem);
     stored?.resolve(problem === undefined);
   };
 
   measure() {
-    const usage = this.#runtime.store.audit.usage();
+    const { clock, store } = this.#runtime;
+    const start = clock.elapsed();
+    const usage = store.audit.usage();
     this.bytes = usage.bytes;
-    this.#measuredAt = this.#runtime.clock.elapsed();
+    this.#measureAt = start + Math.max(MEASURE_MS, (clock.elapsed() - start) / MEASURE_TIME_SHARE);
     const { maxBytes = Number.POSITIVE_INFINITY } = this.#settings;
     const roomBytes = Math.max(0, Math.min(maxBytes - usage.bytes, usage.disk?.freeBytes ?? maxBytes));
     return { ...usage, roomBytes: Number.isFinite(roomBytes) ? roomBytes : undefined };
@@ -81,6 +96,13 @@ export class AuditTrail {
 
   sync(): Promise<void> {
     return this.#sink.sync();
+  }
+
+  /** Stores what would be lost with this process. A restart with a larger `maxSize` is how many a gap ends. */
+  flushBacklog(): void {
+    this.flush();
+    const backlog = this.#withBacklog([]);
+    if (backlog.length > 0 && this.#tryToStore(backlog) === undefined) this.#unreported = 0;
   }
 
   close(): Promise<void> {
@@ -95,11 +117,8 @@ export class AuditTrail {
     return [{ writer, seq: 0, hash: NO_HASH }, store.audit.sinkFor(writer, rollMs)];
   }
 
-  #isAtCap(): boolean {
-    const { maxBytes } = this.#settings;
-    if (maxBytes === undefined) return false;
-    const isUnsure = this.bytes >= maxBytes || this.#measuredAt === Number.NEGATIVE_INFINITY;
-    if (isUnsure && this.#runtime.clock.elapsed() - this.#measuredAt >= MEASURE_MS) this.measure();
+  #hasReached(maxBytes: number): boolean {
+    if (this.#runtime.clock.elapsed() >= this.#measureAt) this.measure();
     return this.bytes >= maxBytes;
   }
 
@@ -110,8 +129,9 @@ export class AuditTrail {
   }
 
   /** Gives the reason, if it fails. */
-  #tryToStore(entries: readonly Entry[]): string | undefined {
+  #tryToStore(entries: readonly Entry[], maxBytes?: number): string | undefined {
     try {
+      if (maxBytes !== undefined && this.#hasReached(maxBytes)) return "it has reached `audit.maxSize`";
       if (this.#sink.isOrphaned()) {
         this.#sink.close().catch(() => {});
         [this.head, this.#sink] = this.#newChain();
@@ -119,6 +139,7 @@ export class AuditTrail {
       const { lines, head } = chain(this.head, entries);
       this.#sink.append(lines, this.head.seq + 1, entries);
       this.head = head;
+      this.#lastFields = entries.at(-1)?.fields ?? "";
       this.bytes += lines.length;
       this.#owed = [];
       return undefined;
@@ -128,19 +149,18 @@ export class AuditTrail {
   }
 
   #resumed(): void {
-    if (this.#unreported === 0) return;
+    if (!this.#isRefusing) return;
+    this.#isRefusing = false;
     this.#runtime.logger.info({ refused: this.#unreported }, "The audit has room again, and calls are served.");
     this.#unreported = 0;
   }
 
   #refuse(batch: readonly Entry[], problem: string): void {
     const owed = batch.filter(({ isOwed }) => isOwed);
-    const refused = batch.length - owed.length;
-    if (refused > 0 && this.#unreported === 0) {
+    if (owed.length < batch.length && !this.#isRefusing) {
+      this.#isRefusing = true;
       this.#runtime.logger.error({}, `Calls are refused, since the audit cannot be stored: ${problem}.`);
     }
-    this.#unreported += refused;
-    this.refusals += refused;
     this.#owed = [...this.#owed, ...owed].slice(0, MAX_OWED);
     if (this.#owed.length > 0) this.#tryToStore(this.#owed);
   }

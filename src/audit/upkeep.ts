@@ -42,7 +42,7 @@ export class AuditUpkeep {
     this.#timer?.cancel();
     this.#timer = undefined;
     await this.#ticking;
-    this.#trail.flush();
+    this.#trail.flushBacklog();
     await this.#checkpoint().catch(this.#logFailure);
     await this.#trail.close().catch(this.#logFailure);
   }
@@ -62,7 +62,7 @@ export class AuditUpkeep {
     const isFilling = this.#trail.bytes > maxBytes * (1 - LOW_SHARE) && now - this.#warnedAt >= WARN_AGAIN_MS;
     if (isFilling || now - this.#inspectedAt >= Math.min(INSPECT_MS, retainMs)) {
       this.#inspectedAt = now;
-      if (Number.isFinite(retainMs)) await this.#prune(retainMs);
+      if (Number.isFinite(retainMs)) await this.#prune(retainMs).catch(this.#logFailure);
       this.#watchRoom(now);
     }
     await (now - this.#signedAt >= CHECKPOINT_MS ? this.#checkpoint() : this.#sync());
@@ -78,10 +78,11 @@ export class AuditUpkeep {
   /** After the sync, or a power cut could leave a checkpoint of records that never reached the disk. */
   async #checkpoint(): Promise<void> {
     const { store, clock } = this.#runtime;
+    const dated = this.#trail.datedHead();
     const head = await this.#sync();
-    if (head === this.#signed) return;
+    if (head === this.#signed || head.seq === 0) return;
     this.#signedAt = clock.elapsed();
-    const checkpoint = checkpointOf(head, clock.now(), await signingKey(store, this.#settings.key));
+    const checkpoint = checkpointOf(dated, clock.now(), await signingKey(store, this.#settings.key));
     await storedCheckpoints(store).update(head.writer, () => ({ value: checkpoint }));
     if (this.#settings.checkpoints) await appendFile(this.#settings.checkpoints, `${JSON.stringify(checkpoint)}\n`);
     this.#signed = head;
@@ -97,15 +98,19 @@ export class AuditUpkeep {
       .flatMap((line) => linkOf(line) ?? [])
       .map(({ writer, seq, hash }) => ({ writer, seq, hash }));
     const cuts = await store.table<Head[]>("audit").update("cuts", (known = []) => {
-      const byWriter = new Map([...known, ...newCuts].sort((a, b) => a.seq - b.seq).map((cut) => [cut.writer, cut]));
-      return { value: [...byWriter.values()].filter(({ writer }) => !expired.gone.includes(writer)) };
+      // A writer that keeps nothing may be running, as this one is, and go on with its chain. So its cut stays for now.
+      const needed = known.filter(({ writer }) => expired.kept.includes(writer));
+      const byWriter = new Map([...needed, ...newCuts].sort((a, b) => a.seq - b.seq).map((cut) => [cut.writer, cut]));
+      return { value: [...byWriter.values()] };
     });
     const { head } = this.#trail;
     await this.#trail.event("retention", { before: new Date(before).toISOString(), cuts });
     if (this.#trail.head === head) return;
     await this.#sync();
     await expired.remove();
-    await Promise.all(expired.gone.map((writer) => storedCheckpoints(store).update(writer, () => null)));
+    const forget = ({ writer, seq }: Head) =>
+      storedCheckpoints(store).update(writer, (checkpoint) => (checkpoint && checkpoint.seq <= seq ? null : undefined));
+    await Promise.all(newCuts.map(forget));
   }
 
   #watchRoom(now: number): void {

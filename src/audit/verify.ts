@@ -1,7 +1,8 @@
-import { parseJson, stringifyJson } from "../core/exact-json.js";
-import { asObject } from "../core/json.js";
+import { endTimeOf, refuseNewerFormat } from "../core/audit-store.js";
 import type { Checkpoint } from "./checkpoints.js";
-import { FORMAT_VERSION, type Head, type Link, linkOf, matchesItsHash, NO_HASH } from "./line.js";
+import { damageOf } from "./damage.js";
+import { type DatedHead, type Link, linkOf, matchesItsHash, NO_HASH } from "./line.js";
+import { Removals } from "./removals.js";
 
 export interface Problem {
   /** Counted over all the lines, as in an export. Absent where the fault is that something is not there. */
@@ -13,19 +14,26 @@ export interface Problem {
 export interface Verdict {
   readonly records: number;
   /** The last record of each chain. */
-  readonly heads: readonly Head[];
-  /** Records after the last checkpoint of their chain. Those could be cut off, or written anew, without a trace. */
+  readonly heads: readonly DatedHead[];
+  /** Records after the last given checkpoint of their chain. Those could be cut off, or written anew, without a trace. */
   readonly unsigned: number;
+  /** The time up to which the audit says that retention removed records. */
+  readonly removedBefore: string | undefined;
   /** The first thing that is wrong. */
   readonly problem: Problem | undefined;
 }
 
-/** Checks every chain, and against the checkpoints, whose signatures have been checked. Memory grows only with writers. */
+/**
+ * Checks every chain, and against the checkpoints, whose signatures have been checked. Memory grows only with writers.
+ * The store's `own` checkpoints can show damage, but prove nothing, since they can be changed along with it.
+ * @throws ConfigError for a newer format.
+ */
 export async function verifyAudit(
   lines: AsyncIterable<readonly string[]>,
-  checkpoints: readonly Checkpoint[],
+  given: readonly Checkpoint[],
+  own: readonly Checkpoint[] = [],
 ): Promise<Verdict> {
-  const verifier = new Verifier(checkpoints);
+  const verifier = new Verifier(given, own);
   for await (const some of lines) {
     for (const line of some) {
       const problem = verifier.read(line);
@@ -38,70 +46,73 @@ export async function verifyAudit(
 interface Chain {
   readonly first: Link & { readonly line: number };
   last: Link;
+  lastText: string;
 }
 
 class Verifier {
   readonly #chains = new Map<string, Chain>();
-  /** The hash that a checkpoint states, by the record's id. */
-  readonly #signed = new Map<string, Map<number, string>>();
-  readonly #newest = new Map<string, Checkpoint>();
-  /** What retention records say was removed: the last record of each cut, and everything before a time. */
-  readonly #cuts = new Set<string>();
-  #removedBefore = "";
+  readonly #checkpoints: readonly Checkpoint[];
+  /** The hashes that checkpoints state, by writer and place. A forger's checkpoint must not displace a true one. */
+  readonly #signed = new Map<string, Map<number, string[]>>();
+  readonly #coveredTo = new Map<string, number>();
+  readonly #removals = new Removals();
+  #previous: Link | undefined;
   #line = 0;
   #records = 0;
 
-  constructor(checkpoints: readonly Checkpoint[]) {
-    for (const checkpoint of checkpoints) {
-      const { writer, seq, hash } = checkpoint;
-      this.#signed.set(writer, (this.#signed.get(writer) ?? new Map()).set(seq, hash));
-      if (seq > (this.#newest.get(writer)?.seq ?? 0)) this.#newest.set(writer, checkpoint);
+  constructor(given: readonly Checkpoint[], own: readonly Checkpoint[]) {
+    this.#checkpoints = [...own, ...given].sort((a, b) => b.seq - a.seq);
+    for (const { writer, seq, hash } of this.#checkpoints) {
+      const hashes = this.#signed.get(writer) ?? new Map<number, string[]>();
+      this.#signed.set(writer, hashes.set(seq, [...(hashes.get(seq) ?? []), hash]));
     }
+    for (const { writer, seq } of given) this.#coveredTo.set(writer, Math.max(seq, this.#coveredTo.get(writer) ?? 0));
   }
 
-  read(text: string): Problem | undefined {
+  read(untrimmed: string): Problem | undefined {
     const line = ++this.#line;
-    const record = linkOf(text) ? text : asWritten(text);
-    if (record === "") return undefined;
-    const link = linkOf(record);
-    if (!link) return { line, message: "It is not an audit record." };
+    // This takes off a byte order mark and a carriage return too.
+    const text = untrimmed.trim();
+    if (text === "") return undefined;
+    const link = linkOf(text);
+    if (!link) {
+      refuseNewerFormat(text, `Line ${line}`);
+      const after = this.#previous ? ` The last good record is ${this.#previous.writer}-${this.#previous.seq}.` : "";
+      return { line, message: damageOf(text) + after };
+    }
     const { writer, seq } = link;
-    const wrong = (message: string) => ({ line, audit_id: `${writer}-${seq}`, message });
-    if (link.version > FORMAT_VERSION) return wrong(`It has format ${link.version}: upgrade capmesh.`);
-    if (!matchesItsHash(record, link) && !matchesItsHash(asWritten(record), link))
-      return wrong("It was edited: it does not match its hash.");
-
     const chain = this.#chains.get(writer);
-    if (chain && seq !== chain.last.seq + 1) {
-      return wrong(`It follows record ${chain.last.seq} of its writer: records were removed, repeated or reordered.`);
-    }
-    if (link.prevHash !== (chain?.last.hash ?? (seq === 1 ? NO_HASH : link.prevHash))) {
-      return wrong("The record before it was replaced: this one holds another hash of it.");
-    }
-    if ((this.#signed.get(writer)?.get(seq) ?? link.hash) !== link.hash) {
-      return wrong("It differs from its checkpoint: the chain was written anew, from here or from before.");
-    }
-    if (chain) chain.last = link;
-    else this.#chains.set(writer, { first: { ...link, line }, last: link });
-    if (record.includes('"kind":"retention"')) this.#noteRetention(record);
+    const message = matchesItsHash(text, link) ? this.#breakAt(link, chain?.last) : damageOf(text);
+    if (message) return { line, audit_id: `${writer}-${seq}`, message };
+
+    if (chain) [chain.last, chain.lastText] = [link, text];
+    else this.#chains.set(writer, { first: { ...link, line }, last: link, lastText: text });
+    this.#removals.note(text);
+    this.#previous = link;
     this.#records++;
     return undefined;
   }
 
   findMissing(): Problem | undefined {
     for (const { first } of this.#chains.values()) {
-      const { writer, seq, prevHash, line } = first;
-      if (seq === 1 || this.#cuts.has(`${writer} ${seq - 1} ${prevHash}`)) continue;
+      const { writer, seq, line } = first;
+      if (seq === 1 || this.#removals.explainsStartAt(first)) continue;
       return {
         line,
         audit_id: `${writer}-${seq}`,
         message: "The records before it were removed, and not by retention.",
       };
     }
-    for (const { writer, seq, time } of this.#newest.values()) {
-      const last = this.#chains.get(writer)?.last.seq ?? 0;
-      if (last >= seq || (last === 0 && time <= this.#removedBefore)) continue;
-      const message = `The tail was cut: a checkpoint shows ${seq} records of this writer, and ${last === 0 ? "none" : `only ${last}`} are left.`;
+    for (const { writer, seq, end_time } of this.#checkpoints) {
+      const chain = this.#chains.get(writer);
+      const isExpired = end_time < (this.#removals.before ?? "");
+      if (chain && seq < chain.first.seq && !isExpired) {
+        const message = `It was removed, and a checkpoint shows that it was too new for retention: ${end_time}.`;
+        return { audit_id: `${writer}-${seq}`, message };
+      }
+      const last = chain?.last.seq ?? 0;
+      if (last >= seq || (!chain && isExpired)) continue;
+      const message = `The tail was cut: a checkpoint shows ${seq} records of this writer, and ${chain ? `its chain ends at ${last}` : "none is left"}.`;
       return { audit_id: `${writer}-${last + 1}`, message };
     }
     return undefined;
@@ -110,29 +121,34 @@ class Verifier {
   verdict(problem: Problem | undefined): Verdict {
     const chains = [...this.#chains.values()];
     const unsignedIn = ({ first, last }: Chain) =>
-      last.seq - Math.min(last.seq, Math.max(first.seq - 1, this.#newest.get(last.writer)?.seq ?? 0));
+      Math.max(0, last.seq - Math.max(first.seq - 1, this.#coveredTo.get(last.writer) ?? 0));
     return {
       records: this.#records,
-      heads: chains.map(({ last: { writer, seq, hash } }) => ({ writer, seq, hash })),
+      heads: chains.map(({ last: { writer, seq, hash }, lastText }) => ({
+        writer,
+        seq,
+        hash,
+        end_time: endTimeOf(lastText),
+      })),
       unsigned: chains.reduce((sum, chain) => sum + unsignedIn(chain), 0),
+      removedBefore: this.#removals.before,
       problem,
     };
   }
 
-  #noteRetention(line: string): void {
-    const { kind, before, cuts } = asObject(parseJson(line));
-    if (kind !== "retention") return;
-    if (String(before) > this.#removedBefore) this.#removedBefore = String(before);
-    for (const { writer, seq, hash } of cuts as Head[]) this.#cuts.add(`${writer} ${seq} ${hash}`);
-  }
-}
-
-/** A line as capmesh wrote it, after a tool has changed only its white space, escapes or line end. */
-function asWritten(text: string): string {
-  const trimmed = text.trim();
-  try {
-    return stringifyJson(parseJson(trimmed));
-  } catch {
-    return trimmed;
+  #breakAt({ writer, seq, prevHash, hash }: Link, last: Link | undefined): string | undefined {
+    if (last && seq !== last.seq + 1) {
+      return `It follows record ${last.seq} of its writer: records were removed, repeated or reordered.`;
+    }
+    if (prevHash !== (last?.hash ?? (seq === 1 ? NO_HASH : prevHash))) {
+      return "The record before it was replaced: this one holds another hash of it.";
+    }
+    const isUnlikeSigned = this.#signed
+      .get(writer)
+      ?.get(seq)
+      ?.some((signed) => signed !== hash);
+    return isUnlikeSigned
+      ? "It differs from its checkpoint: the chain was written anew, from here or from before."
+      : undefined;
   }
 }

@@ -1,10 +1,11 @@
 import { createReadStream, readFileSync } from "node:fs";
-import { type Checkpoint, isGenuine, storedCheckpoints } from "../audit/checkpoints.js";
+import { type Checkpoint, checkpointOf, isGenuine, signingKey, storedCheckpoints } from "../audit/checkpoints.js";
 import { type Problem, type Verdict, verifyAudit } from "../audit/verify.js";
+import { refuseNewerFormat } from "../core/audit-store.js";
 import { ConfigError } from "../core/errors.js";
 import { linesOf } from "../core/read-lines.js";
 import type { Store } from "../core/store.js";
-import { plural, print, printJson } from "./output.js";
+import { complain, plural, print, printJson } from "./output.js";
 import { type StateOptions, withState } from "./state.js";
 
 interface VerifyOptions extends StateOptions {
@@ -27,9 +28,9 @@ export async function run(options: VerifyOptions, file: string | undefined): Pro
           ? withState(options, ({ store }) => verifyStore(store, given))
           : verifyFile(file, given));
 
-  const { records, heads, unsigned, problem } = verdict;
+  const { records, heads, unsigned, removedBefore, problem } = verdict;
   const signers = [...new Set(given.map((each) => each.public_key))];
-  const note = noteOn(verdict, given.length, file === undefined);
+  const note = problem ? undefined : noteOn(verdict, given.length, file === undefined);
   if (options.json)
     printJson({
       ok: !problem,
@@ -38,6 +39,7 @@ export async function run(options: VerifyOptions, file: string | undefined): Pro
       checkpoints: given.length,
       signers,
       unsigned,
+      removedBefore,
       problem,
       note,
     });
@@ -47,19 +49,37 @@ export async function run(options: VerifyOptions, file: string | undefined): Pro
       signers.length > 0 && publicKey === undefined
         ? `\nThey are signed by ${signers.join(", ")}. To insist on a key, pass --public-key.`
         : "";
-    print(`The audit verifies: ${plural(records, "record")} of ${plural(heads.length, "writer")}.\n${note}${signed}`);
+    const removed = removedBefore ? `\nIt says that retention removed records from before ${removedBefore}.` : "";
+    print(
+      `The audit verifies: ${plural(records, "record")} of ${plural(heads.length, "writer")}.\n${note}${signed}${removed}`,
+    );
   }
   return problem ? 1 : 0;
 }
 
-export async function verifyStore(store: Store, given: readonly Checkpoint[]): Promise<Verdict> {
-  // Before the records, since a running writer adds to both.
-  const stored = (await storedCheckpoints(store).entries()).map(([, checkpoint]) => checkpoint);
-  if (!stored.every(isGenuine)) return refusal("A checkpoint in the store was edited.");
-  return verifyAudit(store.audit.lines(), [...stored, ...given]);
+/** Signs the end of each chain as it is now, but never of one that does not verify. */
+export function sign(options: StateOptions): Promise<number> {
+  return withState(options, async ({ store, clock }, settings) => {
+    const verdict = await verifyStore(store, []);
+    if (verdict.problem) {
+      complain(wordsFor(verdict.problem));
+      return 1;
+    }
+    const key = await signingKey(store, settings.audit?.key);
+    for (const head of verdict.heads) print(JSON.stringify(checkpointOf(head, clock.now(), key)));
+    return 0;
+  });
 }
 
-export function wordsFor({ line, audit_id, message }: Problem): string {
+async function verifyStore(store: Store, given: readonly Checkpoint[]): Promise<Verdict> {
+  // Before the records, since a running writer adds to both.
+  const stored = (await storedCheckpoints(store).entries()).map(([, checkpoint]) => checkpoint);
+  for (const each of stored) refuseNewerFormat(JSON.stringify(each), "A checkpoint in the store");
+  if (!stored.every(isGenuine)) return refusal("A checkpoint in the store was edited.");
+  return verifyAudit(store.audit.lines(), given, stored);
+}
+
+function wordsFor({ line, audit_id, message }: Problem): string {
   const where = [audit_id && `record ${audit_id}`, line && `line ${line}`].filter(Boolean).join(", ");
   return `The audit does not verify${where && `, at ${where}`}. ${message}`;
 }
@@ -69,12 +89,12 @@ function noteOn({ unsigned }: Verdict, checkpoints: number, isStore: boolean): s
     const own = isStore ? " but the store's own, which could be changed along with it" : "";
     return `There was no checkpoint${own}, so a cut tail would not be seen. Pass one with --checkpoint.`;
   }
-  const rest = unsigned === 0 ? "to the last record" : `but for the newest ${plural(unsigned, "record")}`;
-  return `It agrees with ${plural(checkpoints, "checkpoint")}, which cover it ${rest}.`;
+  const rest = unsigned === 0 ? "Every record is covered" : `Not covered by one: ${plural(unsigned, "record")}`;
+  return `It agrees with ${plural(checkpoints, "checkpoint")}. ${rest}.`;
 }
 
 function refusal(message: string): Verdict {
-  return { records: 0, heads: [], unsigned: 0, problem: { message } };
+  return { records: 0, heads: [], unsigned: 0, removedBefore: undefined, problem: { message } };
 }
 
 function verifyFile(file: string, given: readonly Checkpoint[]): Promise<Verdict> {
@@ -85,16 +105,17 @@ function verifyFile(file: string, given: readonly Checkpoint[]): Promise<Verdict
 }
 
 function readCheckpoints(file: string): Checkpoint[] {
+  let checkpoints: Checkpoint[];
   try {
-    const lines = new TextDecoder()
-      .decode(readFileSync(file))
+    const lines = readFileSync(file, "utf8")
       .split("\n")
-      .filter((line) => line.trim() !== "");
-    if (lines.length > 0) return lines.map((line) => ({ ...JSON.parse(line) }));
+      .map((line) => line.trim());
+    checkpoints = lines.filter(Boolean).map((line) => ({ ...JSON.parse(line) }));
   } catch (cause) {
-    throw new ConfigError(`Cannot read ${file}: ${(cause as NodeJS.ErrnoException).code ?? "a line is not JSON"}.`, {
-      cause,
-    });
+    const reason = (cause as NodeJS.ErrnoException).code ?? "it is not JSON Lines in UTF-8";
+    throw new ConfigError(`Cannot read ${file}: ${reason}.`, { cause });
   }
-  throw new ConfigError(`${file} holds no checkpoint.`);
+  if (checkpoints.length === 0) throw new ConfigError(`${file} holds no checkpoint.`);
+  for (const each of checkpoints) refuseNewerFormat(JSON.stringify(each), file);
+  return checkpoints;
 }

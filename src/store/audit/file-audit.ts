@@ -1,14 +1,17 @@
-import { createReadStream, existsSync, statfsSync } from "node:fs";
+import { createReadStream, existsSync, statfsSync, statSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import type { AuditStore, Expired } from "../../core/audit-store.js";
+import { type AuditStore, type Expired, endTimeOf, refuseNewerFormat } from "../../core/audit-store.js";
 import type { Clock } from "../../core/clock.js";
+import { ConfigError } from "../../core/errors.js";
 import { linesOf } from "../../core/read-lines.js";
 import { candidateRanges, type Range } from "./segment-index.js";
 import { SegmentSink } from "./segment-sink.js";
 import { indexFileOf, listSegments, type Segment } from "./segments.js";
 
 const CHUNK_BYTES = 256 * 1024;
+/** File systems and archives round a file's time by up to this. */
+const FILE_TIME_STEP_MS = 2000;
 
 /** The audit as files of JSON Lines in the state folder. */
 export function fileAudit(state: string, clock: Clock): AuditStore {
@@ -17,19 +20,22 @@ export function fileAudit(state: string, clock: Clock): AuditStore {
     sinkFor: (writer, rollMs) => new SegmentSink(folder, writer, rollMs, clock),
 
     async *lines() {
-      for (const segment of listSegments(folder)) yield* read(segment, [0, segment.bytes]);
+      for (const segment of listSegments(folder)) {
+        yield* read(segment, [0, segment.bytes]);
+        if (!existsSync(segment.file)) throw new ConfigError(`${segment.file} was removed meanwhile. Try again.`);
+      }
     },
 
     async *search(keys, notBefore) {
       for (const segment of listSegments(folder).sort((a, b) => b.changedAt - a.changedAt)) {
-        // File times are a little coarser than the records'.
-        if (segment.changedAt + 50 < notBefore()) return;
+        if (segment.changedAt + FILE_TIME_STEP_MS < notBefore()) return;
         for (const range of candidateRanges(indexFileOf(segment.file), segment.bytes, keys).reverse()) {
           const lines: string[][] = [];
           for await (const some of read(segment, range)) lines.push(some);
           const all = lines.flat();
           yield all;
-          if (timeOf(all[0]) < notBefore()) break;
+          // By both ends, since a record that was stored late bears an earlier time than its neighbours.
+          if (Math.max(timeOf(all[0]), timeOf(all.at(-1))) < notBefore()) break;
         }
       }
     },
@@ -45,32 +51,52 @@ export function fileAudit(state: string, clock: Clock): AuditStore {
   };
 }
 
-/** A last line with no end is one that a writer is in the middle of, or died in. */
+/** A last line with no end is one that a writer is in the middle of, or died in. Retention may take the file any time. */
 async function* read({ file }: Segment, [start, end]: Range): AsyncIterable<string[]> {
-  if (end > start) yield* linesOf(createReadStream(file, { start, end: end - 1, highWaterMark: CHUNK_BYTES }), false);
+  if (end <= start) return;
+  try {
+    for await (const lines of linesOf(
+      createReadStream(file, { start, end: end - 1, highWaterMark: CHUNK_BYTES }),
+      false,
+    )) {
+      refuseNewerFormat(lines[0] ?? "", file);
+      yield lines;
+    }
+  } catch (cause) {
+    const { code } = cause as NodeJS.ErrnoException;
+    if (code !== "ENOENT")
+      throw cause instanceof ConfigError ? cause : new ConfigError(`Cannot read ${file}: ${code}.`, { cause });
+  }
 }
 
-function timeOf(line = ""): number {
-  return Date.parse(/"end_time":"([^"]+)"/.exec(line)?.[1] ?? "");
+function timeOf(line: string | undefined): number {
+  return Date.parse(endTimeOf(line));
 }
 
+/** Only from the front of a writer's chain, and never by a file's time alone, which a copy may have changed. */
 async function expiredIn(segments: readonly Segment[], before: number): Promise<Expired | undefined> {
   const kept = new Set<string>();
-  // Only from the front of a writer's chain.
-  const old = segments.filter(({ writer, changedAt }) => {
-    if (changedAt >= before) kept.add(writer);
-    return !kept.has(writer);
-  });
+  const lastLines = new Map<string, string>();
+  const old: Segment[] = [];
+  for (const segment of segments) {
+    const { writer, changedAt } = segment;
+    const last = kept.has(writer) || changedAt >= before ? undefined : await lastLineOf(segment);
+    if (last === undefined || timeOf(last) >= before) kept.add(writer);
+    else {
+      old.push(segment);
+      if (last !== "") lastLines.set(writer, last);
+    }
+  }
   if (old.length === 0) return undefined;
-  const lastOfWriter = [...new Map(old.map((segment) => [segment.writer, segment])).values()];
-  const lastLines = await Promise.all(lastOfWriter.filter(({ writer }) => kept.has(writer)).map(lastLineOf));
   return {
-    lastLines,
+    lastLines: [...lastLines.values()],
     kept: [...kept],
-    gone: lastOfWriter.map(({ writer }) => writer).filter((writer) => !kept.has(writer)),
     async remove() {
-      for (const { file } of old)
+      for (const { file, bytes } of old) {
+        // Its writer has woken since.
+        if (statSync(file, { throwIfNoEntry: false })?.size !== bytes) continue;
         await Promise.all([rm(file, { force: true }), rm(indexFileOf(file), { force: true })]);
+      }
     },
   };
 }

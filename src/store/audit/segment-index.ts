@@ -1,7 +1,7 @@
 // Beside each segment, a 4-byte fingerprint of each record's trace and session, in blocks. Searching a million of them
 // takes milliseconds, and writing them costs a call far less than a row in an indexed table would.
 import { readFileSync } from "node:fs";
-import type { AuditKeys } from "../../core/audit-store.js";
+import { type AuditKeys, FORMAT_VERSION } from "../../core/audit-store.js";
 
 export const RECORDS_PER_BLOCK = 256;
 
@@ -12,9 +12,9 @@ export function fingerprintOf(text = ""): number {
   return hash;
 }
 
-/** A block is the offset in the segment at which its records end, the count of its fingerprints, and those. */
+/** A block is the format version, the offset in the segment at which its records end, the count of its fingerprints, and those. */
 export function encodeBlock(endOffset: number, fingerprints: readonly number[]): Uint8Array {
-  return new Uint8Array(Int32Array.from([endOffset, fingerprints.length].concat(fingerprints)).buffer);
+  return new Uint8Array(Int32Array.from([FORMAT_VERSION, endOffset, fingerprints.length].concat(fingerprints)).buffer);
 }
 
 export type Range = readonly [start: number, end: number];
@@ -25,12 +25,12 @@ export function candidateRanges(indexFile: string, segmentBytes: number, { trace
   const index = readIndex(indexFile);
   const ranges: Range[] = [];
   let start = 0;
-  for (let at = 0; at + 2 <= index.length; ) {
-    const [end, count] = [index[at] as number, index[at + 1] as number];
-    const block = index.subarray(at + 2, at + 2 + count);
+  for (let at = 0; at + 3 <= index.length && index[at] === FORMAT_VERSION; ) {
+    const [end, count] = [index[at + 1] as number, index[at + 2] as number];
+    const block = index.subarray(at + 3, at + 3 + count);
     if (count <= 0 || block.length < count || end <= start || end > segmentBytes) break;
     if (wanted.every((fingerprint) => block.includes(fingerprint))) ranges.push([start, end]);
-    [start, at] = [end, at + 2 + count];
+    [start, at] = [end, at + 3 + count];
   }
   return start < segmentBytes ? [...ranges, [start, segmentBytes]] : ranges;
 }

@@ -15,6 +15,8 @@ import { encodeBlock, fingerprintOf, RECORDS_PER_BLOCK } from "./segment-index.j
 import { indexFileOf, segmentFile } from "./segments.js";
 
 const SEGMENT_BYTES = 64 * 2 ** 20;
+/** Records that went to a removed file would be lost. Retention takes only one that has long been idle. */
+const LOOK_MS = 100;
 
 const datasync = promisify(fdatasync);
 
@@ -25,6 +27,7 @@ interface OpenSegment {
   bytes: number;
   /** Of the records that the index does not have yet. */
   fingerprints: number[];
+  isIndexed: boolean;
 }
 
 /** Appends one writer's records to files of its own, so that it never waits for another process's lock. */
@@ -34,6 +37,7 @@ export class SegmentSink implements AuditSink {
   readonly #rollMs: number;
   readonly #clock: Clock;
   #segment: OpenSegment | undefined;
+  #lookedAt = Number.NEGATIVE_INFINITY;
   /** Syncs and closes, one after another, so that no descriptor is closed under a sync. */
   #background: Promise<unknown> = Promise.resolve();
 
@@ -45,7 +49,10 @@ export class SegmentSink implements AuditSink {
   }
 
   isOrphaned(): boolean {
-    return this.#segment !== undefined && this.#isOver(this.#segment) && !existsSync(this.#segment.file);
+    const now = this.#clock.elapsed();
+    if (!this.#segment || now - this.#lookedAt < LOOK_MS) return false;
+    this.#lookedAt = now;
+    return !existsSync(this.#segment.file);
   }
 
   append(lines: string, firstSeq: number, keys: readonly AuditKeys[]): void {
@@ -85,7 +92,7 @@ export class SegmentSink implements AuditSink {
     const file = segmentFile(this.#folder, this.#writer, firstSeq);
     const descriptor = openSync(file, "wx", 0o600);
     if (this.#segment) this.#finish(this.#segment).catch(() => {});
-    this.#segment = { file, descriptor, openedAt: this.#clock.now(), bytes: 0, fingerprints: [] };
+    this.#segment = { file, descriptor, openedAt: this.#clock.now(), bytes: 0, fingerprints: [], isIndexed: true };
     return this.#segment;
   }
 
@@ -101,10 +108,12 @@ export class SegmentSink implements AuditSink {
 }
 
 function writeIndex(segment: OpenSegment): void {
+  const { file, bytes, fingerprints, isIndexed } = segment;
+  segment.fingerprints = [];
   try {
-    appendFileSync(indexFileOf(segment.file), encodeBlock(segment.bytes, segment.fingerprints), { mode: 0o600 });
-    segment.fingerprints = [];
+    if (isIndexed) appendFileSync(indexFileOf(file), encodeBlock(bytes, fingerprints), { mode: 0o600 });
   } catch {
-    // The records are stored. Their fingerprints join the next block.
+    // Half a block may be there, which another would seem to complete. A search reads what the index has not reached.
+    segment.isIndexed = false;
   }
 }
