@@ -4,8 +4,10 @@ import type { Target } from "../core/capability.js";
 import type { Catalog } from "../core/catalog.js";
 import type { Clock } from "../core/clock.js";
 import type { Layer } from "../core/handler.js";
+import type { Notify } from "../core/messages.js";
 import { type Fault, fault } from "../core/outcome.js";
 import { excerpt } from "../core/wording.js";
+import { fileShortfall } from "./file-resources.js";
 import { shortfall } from "./permissions.js";
 import type { Policy } from "./policy.js";
 import { Rates } from "./rates.js";
@@ -28,12 +30,8 @@ export function authorize({ policy, wholeCatalog, clock }: AuthorizeOptions): La
         if (lack) return lack;
       }
     }
-    // A file that a tool would refuse to read must not be had as a resource.
-    const uri =
-      target.kind === "resource" && call.method.startsWith("resources/") ? target.providers[0]?.name : undefined;
-    if (uri === undefined || !/^\s*file:/i.test(uri) || !guardsFiles(wholeCatalog(call.caller), target.namespace))
-      return undefined;
-    return shortfall("filesystem:read:{path}", { path: pathOf(uri) }, permissions);
+    const isRead = call.method.startsWith("resources/");
+    return isRead ? fileShortfall(target, wholeCatalog(call.caller), permissions) : undefined;
   };
 
   const overRate = (call: Call, target: Target, role: Role | undefined): Fault | undefined => {
@@ -53,6 +51,14 @@ export function authorize({ policy, wholeCatalog, clock }: AuthorizeOptions): La
     return undefined;
   };
 
+  /** A subscription outlasts the rules that let it in, so each update is judged by the rules of its moment. */
+  const whileAllowed = (call: Call, resolved: Target): Notify => {
+    return (update) => {
+      const role = policy().roleOf(call.caller);
+      if (!role || (role.grant(resolved).target && !lackingPermission(call, resolved, role))) call.notify(update);
+    };
+  };
+
   return (inner) => (call) => {
     const resolved = call.target as Target;
     const role = policy().roleOf(call.caller);
@@ -61,27 +67,11 @@ export function authorize({ policy, wholeCatalog, clock }: AuthorizeOptions): La
     const lack = role && lackingPermission(call, target, role);
     const refusal = lack ? denied(call, `lacks a permission for it: it needs ${lack}`) : overRate(call, target, role);
     if (refusal) return Promise.resolve(refusal);
+    if (call.lifetime) return inner({ ...call, target, notify: whileAllowed(call, target) });
     return inner(target === resolved ? call : { ...call, target });
   };
 }
 
-function guardsFiles({ capabilities }: Catalog, namespace: string): boolean {
-  return capabilities.some(
-    (tool) => tool.namespace === namespace && tool.requires.some((each) => each.startsWith("filesystem:read:")),
-  );
-}
-
 function denied({ name, caller }: Call, why: string): Fault {
   return fault("denied", `\`${excerpt(name)}\` is denied. The caller \`${excerpt(caller.id)}\` ${why}.`);
-}
-
-/** The path as written, not as a URL parser would tidy it, so that each way of reading it is judged. */
-function pathOf(uri: string): string | undefined {
-  try {
-    return /[?#]/.test(uri)
-      ? undefined
-      : decodeURIComponent(uri.replace(/^file:(\/\/(localhost)?)?/i, "")).replace(/^\/(?=[A-Za-z]:)/, "");
-  } catch {
-    return undefined;
-  }
 }

@@ -10,18 +10,21 @@ export function callerNamed(name: string, { roles }: Policy): Caller {
   throw new ConfigError(`There is no caller \`${name}\`.${didYouMean(name, roles.keys())}`);
 }
 
-/**
- * stdio has no headers, so its one client gives its key in the environment.
- * @throws ConfigError where callers exist and it is none of them.
- */
-export async function callerOnStdio(gate: Gate, policy: Policy): Promise<Caller> {
+/** stdio has no headers, so its one client gives its key in the environment. */
+export function authorizationOnStdio(): string | undefined {
   const key = process.env.CAPMESH_KEY?.trim();
-  if (gate.isOpen || (!key && policy.roles.has(LOCAL.id))) return LOCAL;
-  if (!key)
+  return key ? `Bearer ${key}` : undefined;
+}
+
+/** @throws ConfigError where callers exist and the client is none of them. */
+export async function callerOnStdio(gate: Gate, policy: Policy): Promise<Caller> {
+  const authorization = authorizationOnStdio();
+  if (gate.isOpen || (!authorization && policy.roles.has(LOCAL.id))) return LOCAL;
+  if (!authorization)
     throw new ConfigError(
       "Callers are configured, so the client on stdio has to be one of them. Set CAPMESH_KEY to its key.",
     );
-  const caller = await gate.admit(`Bearer ${key}`, { transport: "pipe" });
+  const caller = await gate.admit(authorization, { transport: "pipe" });
   if (caller instanceof Refusal) throw new ConfigError(`CAPMESH_KEY is refused. ${caller.message}.`);
   return caller;
 }

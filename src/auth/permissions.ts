@@ -1,8 +1,7 @@
 // A permission is `resource:action` or `resource:action:glob`. A capability's `requires` is one with `{fields}` in it.
-import { posix } from "node:path";
-import picomatch from "picomatch";
 import { asObject, type JsonObject } from "../core/json.js";
 import { excerpt } from "../core/wording.js";
+import { pathMatcher } from "./path-matcher.js";
 
 const FIELD = /\{([^{}]+)\}/;
 /** No file system takes a longer path, and matching a glob takes more than linear time. */
@@ -21,7 +20,7 @@ export function partsOf(text: string): Need {
 
 export function permissionOf(text: string): Permission {
   const [resource, action, glob] = partsOf(text);
-  const coversSubject = glob === undefined || /^\*\*?$/.test(glob) ? undefined : subjectMatcher(glob);
+  const coversSubject = glob === undefined || /^\*\*?$/.test(glob) ? undefined : pathMatcher(glob);
   return ([neededResource, neededAction, subject]) =>
     (resource === "*" || resource === neededResource) &&
     (action === "*" || action === neededAction) &&
@@ -73,36 +72,4 @@ function ownField(node: unknown, key: string): unknown {
 function isPlain(value: unknown): boolean {
   if (typeof value !== "string") return typeof value !== "object";
   return value.length <= MAX_VALUE_LENGTH && !/\p{Cc}|^\s*(\[\s*["[{\d\]-]|\{\s*["}])/u.test(value);
-}
-
-function subjectMatcher(written: string): (subject: string) => boolean {
-  const isWindows = /^([A-Za-z]:|\\\\)/.test(written);
-  const glob = normalized(written.replaceAll("\\", "/").replace(/\/$/, "/**"));
-  // Only `*`, `?` and `{a,b}` mean anything: folders have brackets in their names.
-  const matches = picomatch(glob.replace(/[()[\]!+@|^$"]/g, "\\$&"), { dot: true, windows: false, nocase: isWindows });
-  const isAbsolute = (path: string) => /^(\/|[A-Za-z]:\/|~)/.test(path);
-  // `**` alone may stand for no folders at all, which must not let a relative pattern take in the whole disk.
-  const isAnchored = (path: string) => isAbsolute(path) === isAbsolute(glob) && !/^\.\.(\/|$)/.test(path);
-  return (subject) =>
-    readingsOf(subject, isWindows)
-      .map(normalized)
-      .every((path) => isAnchored(path) && matches(path));
-}
-
-/** Servers differ in how they read a path, so it has to be covered however it is read. */
-function readingsOf(subject: string, isWindows: boolean): string[] {
-  const decoded = subject.replace(/%2e/gi, ".").replace(/%2f/gi, "/").replace(/%5c/gi, "\\");
-  // A URL's path ends at its query, after which `..` undoes nothing.
-  const spellings = [
-    subject,
-    decoded,
-    ...(/^\w+:\/\//.test(subject) ? [subject, decoded].map((url) => url.split(/[?#]/, 1)[0] as string) : []),
-  ];
-  return [...new Set(spellings.flatMap((text) => [text.replaceAll("\\", "/"), ...(isWindows ? [] : [text])]))];
-}
-
-/** In a URL, `..` stops at the host. */
-function normalized(path: string): string {
-  const [, origin = "", rest = ""] = /^(\w+:\/\/[^/]*)?(.*)$/s.exec(path) ?? [];
-  return origin + (rest === "" ? "" : posix.normalize(rest).replace(/(?<=.)\/$/, ""));
 }

@@ -1,5 +1,7 @@
 import type { Provider, Target } from "../core/capability.js";
+import type { Catalog } from "../core/catalog.js";
 import type { RoleSettings } from "../core/settings.js";
+import { fileShortfall } from "./file-resources.js";
 import { type Permission, permissionOf } from "./permissions.js";
 import { Rule } from "./rule.js";
 
@@ -34,6 +36,16 @@ export class Role {
       this.#grants.set(target, grant);
     }
     return grant;
+  }
+
+  /** The target as it is listed to this role, if it is. */
+  usable(target: Target): Target | undefined {
+    return this.grant(target).target;
+  }
+
+  /** Whether its permissions cover a resource that its rules allow. */
+  mayRead(resource: Target, catalog: Catalog): boolean {
+    return fileShortfall(resource, catalog, this.permissions) === undefined;
   }
 
   /** Whether it may be told why a name cannot be called now, such as that its server is down. */

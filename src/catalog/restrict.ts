@@ -6,6 +6,7 @@ import { missing } from "./missing.js";
 export interface Viewer {
   /** The target with the providers that the viewer may use, or nothing. */
   usable(target: Target): Target | undefined;
+  mayRead?(resource: Target, catalog: Catalog): boolean;
   mayHearOf(name: string): boolean;
 }
 
@@ -14,7 +15,9 @@ export interface Viewer {
  * resolves, so that a call of it is denied and recorded as that.
  */
 export function restrictCatalog(whole: Catalog, viewer: Viewer): Catalog {
-  const capabilities = whole.capabilities.map(viewer.usable).filter((target) => target?.kind === "tool");
+  const capabilities = whole.capabilities
+    .map((tool) => viewer.usable(tool))
+    .filter((target) => target?.kind === "tool");
   const aliases = new Set(capabilities.map(({ alias }) => alias));
   const usable = (kind: Target["kind"], name: unknown) => {
     const target = whole.resolve(kind, String(name));
@@ -28,7 +31,10 @@ export function restrictCatalog(whole: Catalog, viewer: Viewer): Catalog {
     lists ??= {
       tools: whole.lists.tools.filter(({ name }) => aliases.has(String(name))),
       prompts: shown(whole.lists.prompts, "prompt", "name"),
-      resources: shown(whole.lists.resources, "resource", "uri"),
+      resources: whole.lists.resources.filter(({ uri }) => {
+        const resource = usable("resource", uri);
+        return resource && viewer.mayRead?.(resource, whole) !== false;
+      }),
       resourceTemplates: shown(whole.lists.resourceTemplates, "resource", "uriTemplate"),
     };
     return lists;

@@ -1,4 +1,5 @@
 import { userInfo } from "node:os";
+import { withInvisiblesShown } from "../catalog/contracts.js";
 import { stringifyJson } from "../core/exact-json.js";
 import { Controls } from "../mesh/controls.js";
 import type { ReviewDesk, ReviewItem } from "../mesh/review-desk.js";
@@ -39,7 +40,7 @@ function deciding(decision: Exclude<keyof ReviewDesk, "list">, finding: string) 
     return withDesk(options, async (desk) => {
       const item = await desk[decision](id, `command line (${userName()})`, result);
       if (options.json) printJson(item);
-      else print(`Recorded: this call of ${item.capability} ${finding}.`);
+      else print(`Recorded: this call of ${asOneLine(item.capability)} ${finding}.`);
     });
   };
 }
@@ -66,7 +67,8 @@ function userName(): string {
 }
 
 function describe(item: ReviewItem): string {
-  const { id, capability, caller } = item;
+  const { id } = item;
+  const [capability, caller] = [item.capability, item.caller].map(asOneLine);
   const lines =
     item.kind === "approval"
       ? [`${id}  ${capability}: needs approval`, `asked ${item.requestedAt} by ${caller}; expires ${item.expiresAt}`]
@@ -83,10 +85,11 @@ function describe(item: ReviewItem): string {
 
 /** Whole, and with nothing invisible in it, so that what a person approves is what runs. */
 function shown(value: unknown): string {
-  const escaped = (character: string) =>
-    character
-      .split("")
-      .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
-      .join("");
-  return stringifyJson(value, 2).replace(/[\p{Cf}\p{Zl}\p{Zp}\u007f-\u009f]/gu, escaped);
+  return stringifyJson(value, 2).split("\n").map(asOneLine).join("\n");
+}
+
+/** A caller chooses a resource's URI as it does arguments, and must not be able to draw on the terminal with it. */
+function asOneLine(text: string): string {
+  const escaped = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return withInvisiblesShown(text).replace(/[\p{Cc}\p{Zl}\p{Zp}]/gu, escaped);
 }

@@ -32,8 +32,9 @@ export function serveAdmin(app: FastifyInstance, engine: Engine, isAdmin: TokenC
     for (const decision of DECISIONS) {
       admin.post<{ Params: { id: string } }>(`/review/:id/${decision}`, (request) => {
         const { by, result } = bodyOf(request);
+        if (result !== undefined && !isObject(result)) throw new ConfigError("`result` must be a JSON object.");
         const who = asString(by) ? `admin (${by})` : "admin";
-        return review[decision](request.params.id, who, isObject(result) ? result : undefined);
+        return review[decision](request.params.id, who, result);
       });
     }
     admin.get<{ Querystring: Record<string, string> }>("/audit", ({ query }) =>

@@ -114,10 +114,11 @@ export class Approvals {
       if (pending.length >= MAX_PENDING_PER_CALLER)
         return fault("denied", `${pending.length} of this caller's calls wait for approval already.`);
     }
-    let found = this.#new(call, "pending");
+    const asked = this.#new(call, "pending");
+    let found = asked;
     await this.#approvals.update(key, (current) => {
-      if (!current) return { value: found, expiresAt: found.expiresAt };
-      found = current;
+      found = current ?? asked;
+      if (!current) return { value: asked, expiresAt: asked.expiresAt };
       return current.state === "approved" ? null : undefined;
     });
     const { id, state } = found;
@@ -147,7 +148,10 @@ export class Approvals {
 
   /** If this fails the person is asked again, which is the safe way to fail. */
   async #putBack(key: string, approval: Approval): Promise<void> {
-    await this.#approvals.update(key, () => ({ value: approval, expiresAt: approval.expiresAt })).catch(() => {});
+    // The same call may have come again meanwhile, and a person's decision on that is the later word.
+    const change = (current: Approval | undefined) =>
+      current && current.state !== "pending" ? undefined : { value: approval, expiresAt: approval.expiresAt };
+    await this.#approvals.update(key, change).catch(() => {});
   }
 }
 

@@ -3,7 +3,7 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import type { Origin } from "../core/call.js";
 import type { Caller } from "../core/caller.js";
 import { type Gate, Refusal } from "../core/gate.js";
-import { asString } from "../core/json.js";
+import { asArray, asString } from "../core/json.js";
 import type { Service } from "../core/service.js";
 import { errorText, INVALID_REQUEST } from "../wire/json-rpc.js";
 
@@ -66,9 +66,12 @@ function turnAway(
   request: FastifyRequest,
   reply: FastifyReply,
 ): void {
-  const resource = gate.metadata(endpointOf(request))?.resource;
+  const metadata = gate.metadata(endpointOf(request));
+  const resource = metadata?.resource;
+  const scopes = asArray(metadata?.scopes_supported);
   const parameters = [
     resource ? `resource_metadata="${new URL(`${METADATA_PATH}/mcp`, resource).href}"` : 'realm="capmesh"',
+    ...(scopes.length > 0 ? [`scope="${scopes.join(" ")}"`] : []),
     ...(isInvalid ? ['error="invalid_token"'] : status === 403 ? ['error="insufficient_scope"'] : []),
   ];
   if (status !== 503) reply.header("www-authenticate", `Bearer ${parameters.join(", ")}`);

@@ -18,7 +18,7 @@ export interface ListenerOptions {
 export interface Listener {
   /** Where MCP is served, unless that is on stdio. */
   readonly url: string | undefined;
-  /** Resolves when the client has closed stdin. Over HTTP it never does. */
+  /** Resolves when the client on stdio has closed stdin, or lost its right to call. Over HTTP it never does. */
   readonly abandoned: Promise<void>;
   /** Takes no more clients, and resolves once the running calls are over. */
   close(): Promise<void>;

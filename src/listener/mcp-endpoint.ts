@@ -7,6 +7,7 @@ import { type HttpReply, OpenReplies } from "./http-reply.js";
 import { type Reply, refusal } from "./inbound.js";
 import { drain, internalError, type ListenerOptions } from "./listener.js";
 import { isModern, ModernResponder } from "./modern-responder.js";
+import { watchCredentials } from "./revocation.js";
 import { SessionTable } from "./session-table.js";
 
 const SESSION_HEADER = "mcp-session-id";
@@ -53,6 +54,7 @@ export class McpEndpoint {
     session.ended.on(end);
     this.#closing.on(end);
     this.#replies.add(reply);
+    this.#untilRevoked(reply, end);
     reply.response.on("close", () => {
       closed();
       session.ended.off(end);
@@ -96,6 +98,7 @@ export class McpEndpoint {
 
   #dispatch(request: Request, reply: HttpReply): Promise<Reply> | undefined {
     const { service, clock } = this.#options;
+    if (request.method === "subscriptions/listen") this.#untilRevoked(reply, () => reply.cancellation.cancel());
     if (isModern(request, reply.headers)) return this.#modern.respond(request, cancelledByClose(reply));
     if (request.method === "initialize") {
       const session = new ClientSession(service, reply.caller, clock);
@@ -107,6 +110,10 @@ export class McpEndpoint {
     // With no handshake at all, as from `curl`, the request gets a session of its own.
     const session = new ClientSession(service, reply.caller, clock);
     return session.respond(request, cancelledByClose(reply)).finally(() => session.end());
+  }
+
+  #untilRevoked(reply: HttpReply, end: () => void): void {
+    reply.response.on("close", watchCredentials(this.#options, asString(reply.headers.authorization), reply, end));
   }
 
   /** Refuses the request if it names no session that its caller has. */

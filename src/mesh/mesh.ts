@@ -10,6 +10,7 @@ import { MeshError } from "../core/errors.js";
 import { asString, EMPTY, isObject, type JsonObject } from "../core/json.js";
 import { type LogLevel, type Notification, type Notify, wantsLog } from "../core/messages.js";
 import { type Fault, fault } from "../core/outcome.js";
+import { didYouMean } from "../core/wording.js";
 import { type Answerers, answer, capabilitiesOf } from "./answers.js";
 import type { ServerConfig } from "./config/schema.js";
 import type { Engine } from "./engine.js";
@@ -119,7 +120,7 @@ export class Mesh {
   }
 
   status(): ServerStatus[] {
-    return this.#engine.status();
+    return this.#asOperator().status();
   }
 
   /** In Prometheus's text format. */
@@ -145,6 +146,8 @@ export class Mesh {
     const { policy } = this.#asOperator().controls;
     if (role === undefined && !policy.isOpen)
       throw new TypeError("Callers are configured, so an identity needs a `role`");
+    if (role !== undefined && !policy.roles.has(role))
+      throw new TypeError(`There is no \`${role}\` under \`callers\`.${didYouMean(String(role), policy.roles.keys())}`);
     return new Mesh(this.#engine, identity, this.#answerers);
   }
 

@@ -47,7 +47,10 @@ export const oidcSchema = z.strictObject({
     .refine(URL.canParse, "Expected a URL")
     .optional()
     .describe("The URL at which clients reach /mcp. Default: the audience, if that is a URL."),
-  scopes: names.optional().describe("The scopes that clients are told to ask for."),
+  scopes: names
+    .refine((all) => all.every((scope) => /^[!#-[\]-~]+$/.test(scope)), "A scope is ASCII, with no spaces or quotes")
+    .optional()
+    .describe("The scopes that clients are told to ask for."),
 });
 
 export const approvalsSchema = z
