@@ -58,10 +58,7 @@ export class Controls {
     if (!role) return catalog;
     const known = this.#restricted.get(catalog)?.get(role);
     if (known) return known;
-    const restricted = restrictCatalog(catalog, {
-      usable: (target) => role.grant(target).target,
-      mayHearOf: (name) => role.mayHearOf(name),
-    });
+    const restricted = restrictCatalog(catalog, role);
     this.#restricted.set(catalog, (this.#restricted.get(catalog) ?? new WeakMap()).set(role, restricted));
     return restricted;
   }
