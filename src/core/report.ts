@@ -1,5 +1,5 @@
 import type { Call } from "./call.js";
-import type { Outcome } from "./outcome.js";
+import { fault, type Outcome } from "./outcome.js";
 
 /** A call that has ended, as the audit, the metrics and the trace are told of it. */
 export interface CallReport {
@@ -9,8 +9,9 @@ export interface CallReport {
   readonly name: string;
   /** The name if the catalog knows it as a tool. Unlike `name`, it is never a value that the caller made up. */
   readonly tool: string | undefined;
+  /** The same for a prompt. */
+  readonly prompt?: string | undefined;
   readonly server: string | undefined;
-  readonly isWrite: boolean;
   /** `ok`, `tool_error`, `input_required`, `task`, or a fault's code. */
   readonly status: string;
   /** The canonical JSON of the result, and its size. */
@@ -25,3 +26,6 @@ export function statusOf(outcome: Outcome): string {
   if (outcome.kind === "fault") return outcome.code;
   return outcome.kind === "input" ? "input_required" : "task";
 }
+
+/** What is reported of a call that ended with an exception. */
+export const CRASHED = fault("unavailable", "An exception ended the call.", { delivery: "unknown" });

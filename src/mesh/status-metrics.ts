@@ -15,10 +15,19 @@ export function statusMetrics(servers: readonly ServerStatus[]): Metric[] {
     values: valuesOf(read),
   });
   const isUp = ({ state, isSuspect }: ReplicaStatus) => (state === "up" || state === "idle") && !isSuspect;
+  // An entry that cannot be used has no replica, and must still set off an alert.
+  const unusable = servers
+    .filter(({ replicas }) => replicas.length === 0)
+    .map(({ name }) => ({ labels: { server: name, provider: name }, value: 0 }));
   return [
     activeCalls(valuesOf(({ running }) => running)),
     metric("capmesh_queue_depth", "gauge", "Calls that wait for their turn.", ({ waiting }) => waiting),
-    metric("capmesh_provider_up", "gauge", "1 if the provider is in good health.", isUp),
+    {
+      name: "capmesh_provider_up",
+      type: "gauge",
+      help: "1 if the provider is in good health.",
+      values: [...valuesOf(isUp), ...unusable],
+    },
     metric(
       "capmesh_breaker_open",
       "gauge",

@@ -11,7 +11,15 @@ function randomHex(length: number): string {
   return pool.slice(used - length, used);
 }
 
-/** A new trace is marked as sampled, since otherwise a server that follows its parent's choice would record nothing. */
+/**
+ * The place of a span that is not exported. A new trace is marked as sampled, since otherwise a server that follows
+ * its parent's choice would record nothing.
+ */
 export function childOf(parent: TraceContext | undefined): TraceContext {
-  return { traceId: parent?.traceId ?? randomHex(32), spanId: randomHex(16), flags: parent?.flags ?? "01" };
+  return {
+    traceId: parent?.traceId ?? randomHex(32),
+    spanId: randomHex(16),
+    flags: parent?.flags ?? "01",
+    standIn: parent?.standIn ?? parent?.spanId,
+  };
 }

@@ -1,11 +1,12 @@
+import type { Call } from "../core/call.js";
 import type { Caller } from "../core/caller.js";
-import type { Capability } from "../core/capability.js";
+import type { Provider, Target } from "../core/capability.js";
 import type { Catalog } from "../core/catalog.js";
 import type { Clock } from "../core/clock.js";
 import { canonicalJson } from "../core/digest.js";
 import type { Layer } from "../core/handler.js";
-import { fault, type Outcome } from "../core/outcome.js";
-import { type CallReport, statusOf } from "../core/report.js";
+import type { Outcome } from "../core/outcome.js";
+import { type CallReport, CRASHED, statusOf } from "../core/report.js";
 import { parseTraceparent } from "../core/trace.js";
 import { childOf } from "./ids.js";
 import type { CallMetrics } from "./metrics.js";
@@ -21,8 +22,6 @@ export interface Observers {
   wholeCatalog(caller: Caller): Catalog;
 }
 
-const CRASHED = fault("unavailable", "An exception ended the call.", { delivery: "unknown" });
-
 /** The outermost layer: gives each call its place in a trace, and reports its end, however it ends. */
 export function observe({ clock, metrics, spans, auditor, wholeCatalog }: Observers): Layer {
   return (inner) => (given) => {
@@ -32,37 +31,58 @@ export function observe({ clock, metrics, spans, auditor, wholeCatalog }: Observ
     const span = spans?.startCall(given, parent);
     const call = { ...given, trace: span?.context ?? childOf(parent) };
 
-    const report = (outcome: Outcome) => {
-      const tool = call.method === "tools/call" ? wholeCatalog(call.caller).tool(call.name) : undefined;
+    const reportOf = (outcome: Outcome): CallReport => {
+      const catalog = wholeCatalog(call.caller);
+      const target = targetOf(call, catalog);
+      const tool = target?.kind === "tool" ? target.name : undefined;
       const output = outcome.kind === "result" ? canonicalJson(outcome.result) : undefined;
-      const ended: CallReport = {
+      return {
         call,
         outcome,
-        name: tool?.name ?? call.name,
-        tool: tool?.name,
-        server: serverOf(tool, outcome),
-        isWrite: call.method === "tools/call" && (tool?.effect ?? "write") === "write",
+        name: tool ?? call.name,
+        tool,
+        prompt: target?.kind === "prompt" ? target.name : undefined,
+        server: serverOf(target, outcome, catalog),
         status: statusOf(outcome),
         output,
         sizeBytes: output === undefined ? 0 : Buffer.byteLength(output),
         startedAt,
         durationMs: clock.elapsed() - start,
       };
-      metrics.count(ended);
-      span?.end(ended);
-      return auditor ? auditor.record(ended) : outcome;
     };
-    return inner(call).then(report, async (error) => {
-      await report(CRASHED);
+    const publish = (report: CallReport) => {
+      metrics.count(report);
+      span?.end(report);
+      return report.outcome;
+    };
+    const end = (outcome: Outcome) => {
+      const report = reportOf(outcome);
+      if (!auditor) return publish(report);
+      // A result that is withheld for want of a record is no success.
+      return auditor.record(report).then((told) => publish(told === outcome ? report : reportOf(told)));
+    };
+    return (span ? span.run(inner, call) : inner(call)).then(end, async (error) => {
+      await end(CRASHED);
       throw error;
     });
   };
 }
 
+function targetOf({ method, name }: Call, catalog: Catalog): Target | undefined {
+  if (method === "tools/call") return catalog.tool(name);
+  if (method !== "prompts/get" && !method.startsWith("resources/")) return undefined;
+  const found = catalog.resolve(method === "prompts/get" ? "prompt" : "resource", name);
+  return found.kind === "fault" ? undefined : found;
+}
+
 /** The server that had the last word, or else the one that would have been asked first. */
-function serverOf(tool: Capability | undefined, { attempts }: Outcome): string | undefined {
-  const providers = tool?.providers ?? [];
+function serverOf(target: Target | undefined, { attempts }: Outcome, catalog: Catalog): string | undefined {
   const last = attempts.at(-1)?.provider;
-  return ((providers.length > 1 && providers.find(({ replica }) => replica.id === last)) || providers[0])?.replica
-    .server.name;
+  if (last === undefined) return target?.providers[0]?.replica.server.name;
+  const wasLast = ({ replica }: Provider) => replica.id === last;
+  // A fallback, or a call about a task, ends at a provider of another name than was asked for.
+  const provider =
+    target?.providers.find(wasLast) ??
+    catalog.capabilities.find(({ providers }) => providers.some(wasLast))?.providers.find(wasLast);
+  return provider?.replica.server.name;
 }

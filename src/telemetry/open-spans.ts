@@ -1,3 +1,4 @@
+import type { SpanExporter } from "@opentelemetry/sdk-trace-base";
 import type { Logger } from "../core/logger.js";
 import { messageOf } from "../core/outcome.js";
 import { IDENTITY } from "../core/version.js";
@@ -21,7 +22,7 @@ export async function openSpans(serviceName: string, logger: Logger): Promise<Sp
   if (!isRegistered && (!isAskedFor || OTEL_SDK_DISABLED?.toLowerCase() === "true")) return undefined;
   try {
     const api = await import("@opentelemetry/api");
-    const provider = isRegistered ? undefined : await exportingProvider(serviceName);
+    const provider = isRegistered ? undefined : await exportingProvider(serviceName, logger);
     const close = async () =>
       provider?.shutdown().catch((error) => logger.warn({}, `The last spans were not exported: ${messageOf(error)}`));
     return new Spans(api, (provider ?? api.trace).getTracer(IDENTITY.name, IDENTITY.version), close);
@@ -33,7 +34,7 @@ export async function openSpans(serviceName: string, logger: Logger): Promise<Sp
   }
 }
 
-async function exportingProvider(serviceName: string) {
+async function exportingProvider(serviceName: string, logger: Logger) {
   const {
     OTEL_TRACES_EXPORTER: kind = "otlp",
     OTEL_EXPORTER_OTLP_TRACES_PROTOCOL,
@@ -54,5 +55,22 @@ async function exportingProvider(serviceName: string) {
     .defaultResource()
     .merge(resources.resourceFromAttributes({ "service.name": serviceName }))
     .merge(resources.detectResources({ detectors: [resources.envDetector] }));
-  return new BasicTracerProvider({ resource, spanProcessors: [new BatchSpanProcessor(new OTLPTraceExporter())] });
+  const exporter = loggingOutages(new OTLPTraceExporter(), logger);
+  return new BasicTracerProvider({ resource, spanProcessors: [new BatchSpanProcessor(exporter)] });
+}
+
+/** The SDK drops spans without a word, so a wrong endpoint would go unnoticed. */
+function loggingOutages(exporter: SpanExporter, logger: Logger): SpanExporter {
+  let isFailing = false;
+  return {
+    export: (spans, done) =>
+      exporter.export(spans, (result) => {
+        const { error } = result;
+        if (error && !isFailing) logger.warn({}, `Spans are lost, since they cannot be exported: ${messageOf(error)}`);
+        else if (!error && isFailing) logger.info({}, "Spans are exported again.");
+        isFailing = error !== undefined;
+        done(result);
+      }),
+    shutdown: () => exporter.shutdown(),
+  };
 }

@@ -1,21 +1,27 @@
 import type * as Otel from "@opentelemetry/api";
 import type { Call } from "../core/call.js";
 import { canonicalJson } from "../core/digest.js";
-import type { Layer } from "../core/handler.js";
+import type { Handler, Layer } from "../core/handler.js";
+import { asString } from "../core/json.js";
 import type { Outcome } from "../core/outcome.js";
-import { type CallReport, statusOf } from "../core/report.js";
+import { type CallReport, CRASHED } from "../core/report.js";
 import type { TraceContext } from "../core/trace.js";
 import { childOf } from "./ids.js";
+import { type Ending, endingAttributes, originAttributes } from "./span-attributes.js";
 
 export interface CallSpan {
   readonly context: TraceContext;
+  /** With this span as the active one, so that what the application traces inside a layer or a tool is its child. */
+  run(handler: Handler, call: Call): Promise<Outcome>;
   end(report: CallReport): void;
 }
 
-/** Records calls and attempts as OpenTelemetry spans, in the terms of its conventions for MCP. */
+/** Records calls and attempts as OpenTelemetry spans. */
 export class Spans {
   readonly #api: typeof Otel;
   readonly #tracer: Otel.Tracer;
+  /** An attempt finds its call's span here, since without the application's SDK no span is ever active. */
+  readonly #ofCalls = new WeakMap<TraceContext, Otel.Span>();
   /** Sends the spans that are left. */
   readonly close: () => Promise<void>;
 
@@ -25,74 +31,80 @@ export class Spans {
     this.close = close;
   }
 
-  /** A call in the library has no parent of its own, and joins the application's active span. */
+  /** A call that names no parent joins the application's active span. One that does is linked to it. */
   startCall(call: Call, parent: TraceContext | undefined): CallSpan {
-    const { SERVER, INTERNAL } = this.#api.SpanKind;
-    const span = this.#start(call.method, call.origin?.transport ? SERVER : INTERNAL, parent);
-    return {
-      context: this.#contextOf(span, parent),
-      end: ({ tool, outcome, sizeBytes }) => {
-        const { session, address, transport } = call.origin ?? {};
-        span.setAttributes({
-          "mcp.session.id": session,
-          "client.address": address,
-          "network.transport": transport,
-          "enduser.id": call.caller.id,
-        });
-        this.#end(span, call, tool, outcome, sizeBytes);
+    const { context, trace, SpanKind } = this.#api;
+    const active = context.active();
+    const ambient = parent && trace.getSpanContext(active);
+    const span = this.#tracer.startSpan(
+      call.method,
+      {
+        kind: call.origin?.transport ? SpanKind.SERVER : SpanKind.INTERNAL,
+        attributes: originAttributes(call),
+        links: ambient ? [{ context: ambient }] : [],
       },
+      parent ? trace.setSpanContext(active, this.#remote(parent, asString(call.meta.tracestate))) : active,
+    );
+    const own = this.#contextOf(span, parent);
+    this.#ofCalls.set(own, span);
+    return {
+      context: own,
+      run: (handler, traced) => this.#within(span, () => handler(traced)),
+      end: (report) => this.#end(span, report),
     };
   }
 
   /** Goes around each attempt at a provider. */
   readonly attempts: Layer = (inner) => async (call) => {
-    const span = this.#start(call.method, this.#api.SpanKind.CLIENT, call.trace);
-    const outcome = await inner({ ...call, trace: this.#contextOf(span, call.trace) });
-    span.setAttributes({
-      "capmesh.provider": call.provider?.replica.id,
-      "capmesh.delivery": outcome.kind === "fault" ? outcome.delivery : "answered",
-    });
-    const sizeBytes =
-      outcome.kind === "result" && span.isRecording() ? Buffer.byteLength(canonicalJson(outcome.result)) : 0;
-    this.#end(span, call, call.method === "tools/call" ? call.name : undefined, outcome, sizeBytes);
-    return outcome;
+    const { context, trace, SpanKind } = this.#api;
+    const { method, name, provider } = call;
+    const parent = call.trace && this.#ofCalls.get(call.trace);
+    const span = this.#tracer.startSpan(
+      method,
+      { kind: SpanKind.CLIENT, attributes: { "capmesh.provider": provider?.replica.id } },
+      parent ? trace.setSpan(context.active(), parent) : context.active(),
+    );
+    const tracestate = span.spanContext().traceState?.serialize();
+    const meta = tracestate ? { ...call.meta, tracestate } : call.meta;
+    let outcome: Outcome = CRASHED;
+    try {
+      outcome = await this.#within(span, () => inner({ ...call, meta, trace: this.#contextOf(span, call.trace) }));
+      return outcome;
+    } finally {
+      span.setAttribute("capmesh.delivery", outcome.kind === "fault" ? outcome.delivery : "answered");
+      const output = outcome.kind === "result" && span.isRecording() ? canonicalJson(outcome.result) : "";
+      const tool = method === "tools/call" ? name : undefined;
+      const prompt = method === "prompts/get" ? name : undefined;
+      this.#end(span, { call, outcome, tool, prompt, sizeBytes: Buffer.byteLength(output) });
+    }
   };
 
-  #start(name: string, kind: Otel.SpanKind, parent: TraceContext | undefined): Otel.Span {
-    const { context, trace, ROOT_CONTEXT } = this.#api;
-    const remote = parent && {
-      ...parent,
-      traceFlags: Number.parseInt(parent.flags, 16),
-      isRemote: kind === this.#api.SpanKind.SERVER,
-    };
-    return this.#tracer.startSpan(
-      name,
-      { kind },
-      remote ? trace.setSpanContext(ROOT_CONTEXT, remote) : context.active(),
-    );
+  #within(span: Otel.Span, work: () => Promise<Outcome>): Promise<Outcome> {
+    const { context, trace } = this.#api;
+    return context.with(trace.setSpan(context.active(), span), work);
+  }
+
+  #remote({ traceId, spanId, flags }: TraceContext, state: string | undefined): Otel.SpanContext {
+    const traceState = state === undefined ? undefined : this.#api.createTraceState(state);
+    return { traceId, spanId, traceFlags: Number.parseInt(flags, 16), traceState, isRemote: true };
   }
 
   #contextOf(span: Otel.Span, parent: TraceContext | undefined): TraceContext {
     const own = span.spanContext();
-    // An application that has turned its SDK off gives spans with no ids.
-    if (!this.#api.isSpanContextValid(own)) return childOf(parent);
+    // An application that has turned its SDK off gives spans with no ids, or with their parent's.
+    if (!this.#api.isSpanContextValid(own) || own.spanId === parent?.spanId) return childOf(parent);
     return { traceId: own.traceId, spanId: own.spanId, flags: own.traceFlags.toString(16).padStart(2, "0") };
   }
 
-  #end(span: Otel.Span, { method, name }: Call, tool: string | undefined, outcome: Outcome, sizeBytes: number): void {
-    const hasFailed = outcome.kind === "fault" || statusOf(outcome) === "tool_error";
-    if (tool !== undefined) span.updateName(`${method} ${tool}`);
-    if (hasFailed) span.setStatus({ code: this.#api.SpanStatusCode.ERROR });
-    span.setAttributes({
-      "mcp.method.name": method,
-      "gen_ai.operation.name": method === "tools/call" ? "execute_tool" : undefined,
-      "gen_ai.tool.name": tool,
-      "gen_ai.prompt.name": method === "prompts/get" ? name : undefined,
-      "mcp.resource.uri": method.startsWith("resources/") ? name : undefined,
-      "error.type": hasFailed ? statusOf(outcome) : undefined,
-      "rpc.response.status_code": outcome.kind === "fault" ? outcome.error?.code.toString() : undefined,
-      "capmesh.response.size_bytes": sizeBytes,
-    });
-    span.end();
+  #end(span: Otel.Span, ending: Ending): void {
+    const { call, outcome, tool, prompt } = ending;
+    const attributes = endingAttributes(ending);
+    const target = tool ?? prompt;
+    if (target !== undefined) span.updateName(`${call.method} ${target}`);
+    if (attributes["error.type"] !== undefined) {
+      const message = outcome.kind === "fault" ? outcome.error?.message : undefined;
+      span.setStatus({ code: this.#api.SpanStatusCode.ERROR, message });
+    }
+    span.setAttributes(attributes).end();
   }
 }
