@@ -98,7 +98,7 @@ function refusal(message: string): Verdict {
 }
 
 function verifyFile(file: string, given: readonly Checkpoint[]): Promise<Verdict> {
-  const stream = file === "-" ? process.stdin : createReadStream(file, { highWaterMark: 256 * 1024 });
+  const stream = file === "-" ? process.stdin : createReadStream(file);
   return verifyAudit(linesOf(stream, true), given).catch((cause) => {
     throw cause.syscall ? new ConfigError(`Cannot read ${file}: ${cause.code}.`, { cause }) : cause;
   });

@@ -9,7 +9,6 @@ import { candidateRanges, type Range } from "./segment-index.js";
 import { SegmentSink } from "./segment-sink.js";
 import { indexFileOf, listSegments, type Segment } from "./segments.js";
 
-const CHUNK_BYTES = 256 * 1024;
 /** File systems and archives round a file's time by up to this. */
 const FILE_TIME_STEP_MS = 2000;
 
@@ -55,10 +54,7 @@ export function fileAudit(state: string, clock: Clock): AuditStore {
 async function* read({ file }: Segment, [start, end]: Range): AsyncIterable<string[]> {
   if (end <= start) return;
   try {
-    for await (const lines of linesOf(
-      createReadStream(file, { start, end: end - 1, highWaterMark: CHUNK_BYTES }),
-      false,
-    )) {
+    for await (const lines of linesOf(createReadStream(file, { start, end: end - 1 }), false)) {
       refuseNewerFormat(lines[0] ?? "", file);
       yield lines;
     }

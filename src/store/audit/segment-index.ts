@@ -39,7 +39,7 @@ export function candidateRanges(indexFile: string, segmentBytes: number, { trace
 function readIndex(file: string): Int32Array {
   try {
     const { buffer, byteOffset, length } = readFileSync(file);
-    return new Int32Array(buffer.slice(byteOffset, byteOffset + length - (length % 4)));
+    return new Int32Array(buffer, byteOffset, length >> 2);
   } catch {
     return new Int32Array();
   }

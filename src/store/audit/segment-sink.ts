@@ -96,7 +96,9 @@ export class SegmentSink implements AuditSink {
     return this.#segment;
   }
 
-  #finish({ descriptor }: OpenSegment): Promise<unknown> {
+  #finish(segment: OpenSegment): Promise<unknown> {
+    const { descriptor, file, fingerprints } = segment;
+    if (fingerprints.length > 0 && existsSync(file)) writeIndex(segment);
     return this.#inTurn(() => datasync(descriptor).finally(() => closeSync(descriptor)));
   }
 
