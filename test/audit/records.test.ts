@@ -89,6 +89,16 @@ test("the library records the providers tried, the result's hash, and settlement
   ]);
 });
 
+test("a config that changed while capmesh was stopped is recorded at the next start", async () => {
+  const bank = await openBank();
+  for (const audit of [{}, {}, { retain: "1d" }]) {
+    const file = writeConfig({ ...bank.config, audit }, bank.folder);
+    expect((await capmesh(["call", "echo", "--config", file])).code).toBe(0);
+  }
+  expect(bank.records().filter(({ kind }) => kind !== "call")).toMatchObject([{ kind: "config", changed: ["audit"] }]);
+  expect((await bank.audit("list", "--kind", "config")).stdout).toContain("config: audit changed");
+});
+
 test("a kit server keeps an audit of its own, unless that is turned off", async () => {
   const [state, unaudited] = [tempFolder(), tempFolder()];
   const tools = [{ name: "pay", run: () => "done" }];

@@ -61,7 +61,8 @@ test("a gateway refuses writes once another process has filled the store, and re
   for (const segment of bank.segments()) rmSync(segment);
   await expect.poll(() => faultOfCall("pay")).toBeUndefined();
   expect(bank.effects).toHaveLength(1);
-  expect(bank.records().map(({ kind }) => kind)).toEqual(["gap", "dispatch", "call"]);
+  expect(bank.records()[0]).toMatchObject({ kind: "gap", seq: 1 });
+  expect(bank.records().slice(-2)).toMatchObject([{ kind: "dispatch" }, { kind: "call", status: "ok" }]);
 });
 
 test("a store that cannot be written refuses writes until it can", async () => {
