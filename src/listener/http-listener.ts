@@ -39,7 +39,9 @@ export async function listenOnHttp(options: HttpListenerOptions): Promise<Listen
   });
 
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body));
+  // Fastify parses the Content-Type anew for each request that only "*" matches.
+  for (const type of ["application/json", "*"])
+    app.addContentTypeParser(type, { parseAs: "buffer" }, (_request, body, done) => done(null, body));
   app.addHook("onRequest", (request, reply, done) => {
     const message = refuse(request.raw);
     if (message === undefined) done();
