@@ -6,7 +6,8 @@ import { missing } from "./missing.js";
 export interface Viewer {
   /** The target with the providers that the viewer may use, or nothing. */
   usable(target: Target): Target | undefined;
-  mayRead?(resource: Target, catalog: Catalog): boolean;
+  /** Whether a usable resource is also within its permissions. */
+  mayRead(resource: Target, catalog: Catalog): boolean;
   mayHearOf(name: string): boolean;
 }
 
@@ -33,7 +34,7 @@ export function restrictCatalog(whole: Catalog, viewer: Viewer): Catalog {
       prompts: shown(whole.lists.prompts, "prompt", "name"),
       resources: whole.lists.resources.filter(({ uri }) => {
         const resource = usable("resource", uri);
-        return resource && viewer.mayRead?.(resource, whole) !== false;
+        return resource && viewer.mayRead(resource, whole);
       }),
       resourceTemplates: shown(whole.lists.resourceTemplates, "resource", "uriTemplate"),
     };

@@ -176,12 +176,12 @@ export class Mesh {
     return this.#asOperator().remove(name);
   }
 
-  /** Ends every session and child process, and with them any call that is still running. */
+  /** Ends every caller's sessions and child processes, and with them any call that is still running. */
   close(): Promise<void> {
     return this.#engine.close();
   }
 
-  /** A mesh that is under a role can be handed to code that is not trusted with more. */
+  /** A mesh under a role must not widen its own rights, or learn what its rules hide. */
   #asOperator(): Engine {
     if (this.#caller.role === undefined) return this.#engine;
     throw new MeshError(fault("denied", "Only the mesh that `createMesh` returned may do this, not one under a role."));
