@@ -59,7 +59,10 @@ export const FACES = {
     role: "server",
     hasUpstream: false,
     capmesh: { name: "capmesh kit", program: script("servers/kit") },
-    peers: [{ name: "SDK server", program: script("servers/sdk"), goal: 8 }],
+    peers: [
+      { name: "SDK server", program: script("servers/sdk"), goal: 8 },
+      { name: "bare server", program: script("servers/upstream") },
+    ],
   },
 } satisfies Record<string, Face>;
 
