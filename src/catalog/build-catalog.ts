@@ -17,10 +17,6 @@ export function buildCatalog(sources: readonly Source[], rules: Rules, absent: r
   const tools = new Map<string, Capability>();
   for (const capability of capabilities) tools.set(capability.name, capability).set(capability.alias, capability);
   const unlisted = new Map<string, Capability | Fault>();
-  for (const name of absent.length > 0 ? (rules.withFallback ?? []) : []) {
-    const standIn = unprovided(name, rules.settingsOf({ name, alias: plainAlias(name) }), rules.lock);
-    unlisted.set(name, standIn).set(standIn.alias, standIn);
-  }
   for (const { group, served } of pools)
     if (served.kind === "fault") unlisted.set(group.name, served).set(group.alias, served);
   const prompts = new Map<string, Item>();
@@ -29,6 +25,16 @@ export function buildCatalog(sources: readonly Source[], rules: Rules, absent: r
     const prompt = { kind: "prompt", name, namespace, effect: "read", providers } as const;
     prompts.set(name, prompt).set(alias, prompt);
   }
+
+  const nameOf = (name: string) => tools.get(name)?.name ?? rules.history?.nameOf(name) ?? name;
+  const missingTool = (asked: string) => {
+    const cause = missing("tool", asked, [...tools.keys()], absent);
+    if (absent.length === 0) return cause;
+    const name = nameOf(asked);
+    const settings = rules.settingsOf({ name, alias: plainAlias(name) });
+    const mayExist = cause.code === "unavailable" || absent.some(({ namespace }) => namespace === "");
+    return mayExist && settings.fallback ? unprovided(name, settings, rules.lock) : cause;
+  };
 
   let lists: Lists | undefined;
   return {
@@ -46,10 +52,11 @@ export function buildCatalog(sources: readonly Source[], rules: Rules, absent: r
     instructions: (isShown = () => true) =>
       mergedInstructions(sources.filter(({ replica }) => isShown(replica.server.name))),
     tool: (name) => tools.get(name),
+    nameOf,
     resolve(kind, name) {
       if (kind === "resource") return resources.resolve(name);
       if (kind === "prompt") return prompts.get(name) ?? missing(kind, name, [...prompts.keys()], absent);
-      return tools.get(name) ?? unlisted.get(name) ?? missing(kind, name, [...tools.keys()], absent);
+      return tools.get(name) ?? unlisted.get(name) ?? missingTool(name);
     },
     publicUri: (namespace, uri) => resources.publicUri(namespace, uri),
   };

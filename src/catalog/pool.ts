@@ -4,21 +4,19 @@ import { EMPTY } from "../core/json.js";
 import { type Fault, fault } from "../core/outcome.js";
 import type { CapabilitySettings } from "../core/settings.js";
 import type { Change } from "../schema/compare.js";
-import type { ArgumentHistory } from "./argument-history.js";
 import type { SettingsOf } from "./capabilities.js";
 import { breakingChanges, changesOfTerms, gistOf, summaryOf, termsOf } from "./contracts.js";
 import type { ListedTool } from "./listing.js";
 import { type Lock, placeInPin } from "./lock/lock.js";
 import { plainAlias } from "./names.js";
 import type { Group, Offer } from "./source.js";
+import type { ToolHistory } from "./tool-history.js";
 
 /** What the operator has said about capabilities. */
 export interface Rules {
   readonly settingsOf: SettingsOf;
-  /** The names that the config gives a fallback. */
-  readonly withFallback?: readonly string[];
   readonly lock?: Lock;
-  readonly history?: ArgumentHistory;
+  readonly history?: ToolHistory;
 }
 
 export interface Pool {
@@ -75,6 +73,7 @@ function capabilityOf(
   rules: Rules,
 ): Capability {
   const settings = rules.settingsOf({ name, alias });
+  rules.history?.noteAlias({ name, alias });
   const pinned = rules.lock?.get(name)?.effect;
   const effects = offers.map(({ replica, item }) => replica.server.effect ?? pinned ?? item.contract.effect);
   const tags = offers.flatMap(({ replica, item }) => [...replica.server.tags, ...item.contract.tags]);

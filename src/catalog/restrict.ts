@@ -61,6 +61,7 @@ export function restrictCatalog(whole: Catalog, viewer: Viewer): Catalog {
         kind === "tool" ? aliases : kind === "prompt" ? listsOf().prompts.map((prompt) => String(prompt.name)) : [];
       return missing(kind, name, [...known]);
     },
+    nameOf: whole.nameOf,
     publicUri: whole.publicUri,
   };
 }

@@ -20,13 +20,21 @@ export async function run(options: CallOptions, name: string): Promise<number> {
     return result.isError ? 1 : 0;
   };
   try {
-    return await withEngine(await settingsFrom(options), async (engine) =>
-      report(await new Mesh(engine, callerOf(options, engine), {}).call(name, args, { key: options.key })),
-    );
+    return await withEngine(await settingsFrom(options), async (engine) => {
+      const mesh = new Mesh(engine, callerOf(options, engine), {});
+      return report(await mesh.call(name, args, { key: options.key, signal: interruption() }));
+    });
   } catch (error) {
     if (options.json && error instanceof MeshError) return report(faultResult(error.fault));
     throw error;
   }
+}
+
+/** Ctrl-C cancels the call, so that a write's fate is recorded and printed. A second one ends the process. */
+function interruption(): AbortSignal {
+  const controller = new AbortController();
+  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => controller.abort());
+  return controller.signal;
 }
 
 function forReading({ content, structuredContent }: JsonObject): string {

@@ -110,6 +110,11 @@ export function isLaterRound({ pin, params }: Call): boolean {
   return pin !== undefined || params.requestState !== undefined;
 }
 
+export function asFirstRound(call: Call): Call {
+  const { requestState: _state, inputResponses: _answers, ...params } = call.params;
+  return { ...call, params, pin: undefined };
+}
+
 export function isTaskMethod(method: string): boolean {
   return method === "tasks/get" || method === "tasks/update" || method === "tasks/cancel";
 }

@@ -37,6 +37,8 @@ export interface Catalog {
   instructions(isShown?: (server: string) => boolean): string | undefined;
   /** By name or alias. */
   tool(name: string): Capability | undefined;
+  /** The name behind an alias, also of a tool whose server has not been up since the start. */
+  nameOf(nameOrAlias: string): string;
   /** What a name or URI stands for, or a `not_found` that says what there is in its place. */
   resolve(kind: Target["kind"], name: string): Target | Fault;
   /** The URI under which callers reach a resource that this namespace calls `uri`. */

@@ -1,4 +1,5 @@
 import type { Outcome } from "./outcome.js";
+import type { MeshMark } from "./settings.js";
 
 /** One write. Times are milliseconds since 1970. This is a stored format. */
 export interface LedgerEntry {
@@ -12,6 +13,9 @@ export interface LedgerEntry {
   readonly fingerprint: string;
   /** `free` is a key that a person has released. */
   readonly state: "running" | "waiting" | "done" | "unknown" | "free";
+  /** For a `free` key that has never run: the entry whose write it was found to repeat. */
+  readonly repeats?: string;
+  readonly mesh?: MeshMark;
   /** How often a person has released it. Servers get another key each time. */
   readonly releases: number;
   /** The process that runs it, or last did. */

@@ -148,11 +148,21 @@ export interface NormalizeSettings {
   readonly decimals?: number;
 }
 
+/** Tells a mesh from its neighbours. */
+export interface MeshMark {
+  /** The config file's name. */
+  readonly file: string;
+  /** A hash of the servers' addresses and commands. */
+  readonly servers: string;
+}
+
 export interface LedgerSettings {
   readonly leaseMs: number;
   readonly holdMs: number;
   readonly retainMs: number;
   readonly graceMs: number;
+  /** Present where the state is the default one, which every config file in the folder shares without being told to. */
+  readonly mesh?: MeshMark;
 }
 
 export interface ListenSettings {

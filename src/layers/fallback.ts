@@ -1,4 +1,4 @@
-import { type Call, isLaterRound, isTaskMethod, isWrite } from "../core/call.js";
+import { asFirstRound, type Call, isLaterRound, isTaskMethod, isWrite } from "../core/call.js";
 import type { Claim } from "../core/claim.js";
 import type { Clock } from "../core/clock.js";
 import type { Handler, Layer } from "../core/handler.js";
@@ -9,6 +9,8 @@ import { ERROR_CODE_KEY } from "../wire/mcp/protocol.js";
 
 /** Begins a fallback's `requestState` or task id, so that the next round finds its way there too. */
 const MARK = "capmesh-fallback:";
+/** Differs from every ledger and from none, so that the router always tells the claim before a fallback leaves. */
+const NO_SERVERS_LEDGER = "fallback";
 
 /** Calls another capability when no provider is left, or after a tool error that is known to leave no effect. */
 export function fallback(reenter: Handler, clock: Clock): Layer {
@@ -32,8 +34,7 @@ export function fallback(reenter: Handler, clock: Clock): Layer {
     const isLoop = call.standsInFor?.includes(call.target?.name ?? "") === true;
     const isOver = call.cancellation.cancelled || clock.elapsed() >= call.deadlineAt;
     if (isLoop || isOver || !mayFallBack(first, call, settings)) return first;
-    const { requestState: _state, inputResponses: _answers, ...params } = call.params;
-    const second = await callInstead({ ...call, params, pin: undefined }, settings);
+    const second = await callInstead(asFirstRound(call), settings);
     const attempts = [...first.attempts, ...second.attempts];
     if (second.kind !== "fault" || first.kind !== "fault" || !isOutage(first)) return { ...second, attempts };
     const message = `${first.message} Its fallback failed too. ${second.message}`;
@@ -100,7 +101,7 @@ function renamed(args: Readonly<JsonObject>, input: FallbackSettings["input"]): 
 function unsettleable(claim: Claim): Claim {
   const { key, upstreamKey, isKeyChosen, isRepeat } = claim;
   const moveTo = async () => claim.ledger === undefined || claim.moveTo(undefined);
-  return { key, upstreamKey: `${upstreamKey}-fallback`, isKeyChosen, isRepeat, ledger: MARK, moveTo };
+  return { key, upstreamKey: `${upstreamKey}-fallback`, isKeyChosen, isRepeat, ledger: NO_SERVERS_LEDGER, moveTo };
 }
 
 function marked(outcome: Outcome): Outcome {

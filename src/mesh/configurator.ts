@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import type { ArgumentHistory } from "../catalog/argument-history.js";
 import { settingsLookup } from "../catalog/capabilities.js";
 import type { Lock } from "../catalog/lock/lock.js";
 import { readLock } from "../catalog/lock/lock-file.js";
+import type { ToolHistory } from "../catalog/tool-history.js";
 import { MeshError } from "../core/errors.js";
 import type { JsonObject } from "../core/json.js";
 import { fault, messageOf } from "../core/outcome.js";
@@ -19,7 +19,7 @@ import type { Roster } from "./roster.js";
 export interface Foundation {
   readonly settings: Settings;
   readonly lock: Lock | undefined;
-  readonly history: ArgumentHistory;
+  readonly history: ToolHistory;
 }
 
 export interface ConfigListener {
@@ -37,7 +37,7 @@ export class Configurator {
   readonly #roster: Roster;
   readonly #runtime: Runtime;
   readonly #listener: ConfigListener;
-  readonly #history: ArgumentHistory;
+  readonly #history: ToolHistory;
   /** What `add` and `remove` have laid over the config. They outlast a change of the file. */
   readonly #overrides = new Map<string, ServerSettings | undefined>();
   readonly #watches: (() => void)[] = [];
@@ -67,7 +67,6 @@ export class Configurator {
       this.#servers().map((server) => this.addresses.expand(server)),
       {
         settingsOf: settingsLookup(capabilities),
-        withFallback: Object.keys(capabilities).filter((name) => capabilities[name]?.fallback && !name.includes("*")),
         lock: this.#lock,
         history: this.#history,
       },

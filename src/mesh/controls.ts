@@ -9,7 +9,7 @@ import type { Catalog } from "../core/catalog.js";
 import type { Runtime } from "../core/runtime.js";
 import type { AccessSettings } from "../core/settings.js";
 import { Approvals } from "../layers/approvals.js";
-import type { Court } from "../layers/ledger/decide.js";
+import type { DecisionContext } from "../layers/ledger/decide.js";
 import { Ledger } from "../layers/ledger/ledger.js";
 import { LedgerReview } from "../layers/ledger/review.js";
 import { CallMetrics, type Metric, metricsText, processMetrics, single } from "../telemetry/metrics.js";
@@ -19,7 +19,7 @@ import { ReviewDesk } from "./review-desk.js";
 
 export interface ControlsOptions {
   readonly spans?: Spans | undefined;
-  readonly canSettle: Court["canSettle"];
+  readonly canSettle: DecisionContext["canSettle"];
 }
 
 /** All that permits, guards and records calls. A mesh and a kit server each have one, and it is the same. */

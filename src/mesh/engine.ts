@@ -1,7 +1,7 @@
 import { doubtfulRules } from "../auth/rule-report.js";
-import { ArgumentHistory } from "../catalog/argument-history.js";
 import { Directory } from "../catalog/directory.js";
 import { readLock } from "../catalog/lock/lock-file.js";
+import { ToolHistory } from "../catalog/tool-history.js";
 import { type Caller, LOCAL } from "../core/caller.js";
 import { type Catalog, changeNoticeOf, LIST_NAMES } from "../core/catalog.js";
 import { systemClock, within } from "../core/clock.js";
@@ -66,10 +66,7 @@ export class Engine implements Service {
   static async open(settings: Settings, options: EngineOptions): Promise<Engine> {
     const lock = settings.lockFile === undefined ? undefined : readLock(settings.lockFile);
     const runtime = { clock: systemClock, logger: options.logger, store: await openStore(settings.state, systemClock) };
-    const [history, spans] = await Promise.all([
-      ArgumentHistory.open(runtime),
-      openSpans(IDENTITY.name, runtime.logger),
-    ]);
+    const [history, spans] = await Promise.all([ToolHistory.open(runtime), openSpans(IDENTITY.name, runtime.logger)]);
     return new Engine({ settings, lock, history }, options, runtime, spans);
   }
 

@@ -83,7 +83,7 @@ export class AttemptRun {
       ...call,
       name: nameAt(provider, call),
       provider,
-      key: upstreamKeyOf(call, ledger),
+      key: keyToSend(call, ledger),
       ledger,
       cancellation: this.#cancellation,
       notify: this.#notify,
@@ -172,7 +172,7 @@ function isRefusal({ error }: Fault): boolean {
   return isModernError(error?.code) || error?.code === URL_ELICITATION_REQUIRED;
 }
 
-function upstreamKeyOf({ claim, key, caller, target, name }: Call, ledger: string | undefined): string | undefined {
+function keyToSend({ claim, key, caller, target, name }: Call, ledger: string | undefined): string | undefined {
   if (claim) return claim.isKeyChosen || ledger !== undefined ? claim.upstreamKey : undefined;
   // Nothing is claimed here, but the server may know better than we do that this is a write.
   return key && scopedKey(caller.id, target?.name ?? name, key);

@@ -1,4 +1,4 @@
-// When a call may be sent again. No write runs twice because of this file.
+// Where a call may be sent again, given how far its attempts got.
 import { type Call, isTaskMethod, isWrite } from "../core/call.js";
 import type { Provider } from "../core/capability.js";
 import type { Fault } from "../core/outcome.js";

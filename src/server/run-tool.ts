@@ -62,8 +62,9 @@ export function invalidArguments(name: string, problem: string): Outcome {
 function freeResult(value: unknown): JsonObject {
   if (value === undefined) return { content: [] };
   if (typeof value === "string") return { content: [{ type: "text", text: value }] };
-  if (isObject(value) && isWholeResult(value)) return value;
+  // First, so that a value which is no JSON fails here as the tool's fault, and not later in the ledger.
   const text = stringifyJson(value);
+  if (isObject(value) && isWholeResult(value)) return value;
   // The text decides, since a Date is an object here and a string on the wire.
   return { content: [{ type: "text", text }], structuredContent: text.startsWith("{") ? value : undefined };
 }

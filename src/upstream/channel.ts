@@ -6,6 +6,8 @@ import type { Era } from "../wire/mcp/protocol.js";
 /** Carries JSON-RPC messages to one server and back. */
 export interface Channel {
   readonly transport: "stdio" | "http" | "sse";
+  /** Whether requests name a session, which the server may forget. */
+  readonly hasSessionId?: boolean;
   /** Whatever comes back is reported to the channel's events; a failure to `exchange.fail`. */
   request(exchange: Exchange): void;
   /** Sends a notification or a response. Nothing depends on its arrival, so it never rejects. */

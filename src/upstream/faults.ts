@@ -20,6 +20,13 @@ export function isSessionLost(outcome: Outcome): boolean {
   return outcome.kind === "fault" && outcome.step === "handshake" && outcome.delivery === "unsent";
 }
 
+/** The server refused this request and takes others, so the refusal may be the tool's own, from after its work began. */
+export function refusedAlone(refusal: Fault): Fault {
+  if (refusal.status === undefined) return refusal;
+  const message = `The server takes other requests, and answered this one with HTTP ${refusal.status}.`;
+  return { ...refusal, message, delivery: "unknown", step: undefined };
+}
+
 /** The request failed on the way to the server, which says more about the server than about the request. */
 export function isOutOfReach({ delivery, step, status }: Fault): boolean {
   return delivery === "unsent" && step !== undefined && status === undefined;

@@ -5,7 +5,7 @@ import { backoffMs, type Clock, type Timer } from "../core/clock.js";
 import type { ConnectionEvents } from "../core/connection.js";
 import { cancelled, type Fault, type Outcome, resultOf } from "../core/outcome.js";
 import type { ServerSettings } from "../core/settings.js";
-import { CLOSED, isOutOfReach, isSessionLost, unreachable } from "./faults.js";
+import { CLOSED, isOutOfReach, isSessionLost, refusedAlone, unreachable } from "./faults.js";
 import type { Greeting } from "./mcp/handshake.js";
 import { startLegacySession } from "./mcp/legacy-session.js";
 import { startModernSession } from "./mcp/modern-session.js";
@@ -66,7 +66,8 @@ export class Line {
         const outcome = await this.#send(session, call);
         if (outcome.kind !== "fault") return outcome;
         if (isOutOfReach(outcome) && session === this.session) events.lost(this.#owner, outcome);
-        if (!(await this.#isForgotten(session, call, outcome))) return outcome;
+        if (!isSessionLost(outcome)) return outcome;
+        if (!(await this.#isForgotten(session, call, outcome))) return call.target ? refusedAlone(outcome) : outcome;
         this.#retire(session);
         if (isLastTry) return outcome;
       }
@@ -100,11 +101,11 @@ export class Line {
 
   /**
    * A 400 may be about the session or about this one request, and a session that holds state is not given up on a
-   * guess: a ping tells them apart. A 404 needs none, unless it is for a list, which the server may simply lack.
+   * guess: a ping tells them apart. A session's 404 needs none, unless it is for a list, which the server may lack.
    */
   async #isForgotten(session: Session, call: Call, refusal: Fault): Promise<boolean> {
-    if (!isSessionLost(refusal)) return false;
-    if (session !== this.session || (refusal.status === 404 && call.target)) return true;
+    const isPlainlyLost = refusal.status === 404 && call.target && session.greeting.peer.channel.hasSessionId;
+    if (session !== this.session || isPlainlyLost) return true;
     const { caller, cancellation } = call;
     return isSessionLost(await session.ping(createCall({ method: "ping", caller, cancellation })));
   }

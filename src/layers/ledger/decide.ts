@@ -3,8 +3,8 @@ import { type Call, isLaterRound } from "../../core/call.js";
 import type { LedgerEntry, LedgerRows } from "../../core/ledger-store.js";
 import { fault, type Outcome } from "../../core/outcome.js";
 import type { LedgerSettings } from "../../core/settings.js";
-import { asOf, done, type Identity, MADE_UP_RETAIN_MS } from "./entries.js";
-import { KEY_CONFLICT, outcomeUnknown, RESULT_DROPPED } from "./faults.js";
+import { asOf, done, type Identity, isFromOtherMesh, MADE_UP_RETAIN_MS, repeatOf } from "./entries.js";
+import { KEY_CONFLICT, keyOfOtherMesh, outcomeUnknown, RESULT_DROPPED } from "./faults.js";
 
 export type Decision =
   /** The write is claimed. `before` is the entry that this claim takes up, if it is not the first. */
@@ -13,7 +13,7 @@ export type Decision =
   /** Decide again later. `duplicateOf` is the running write that this one has turned out to repeat. */
   | { readonly kind: "wait"; readonly duplicateOf?: string };
 
-export interface Case {
+export interface PendingWrite {
   readonly call: Call;
   readonly identity: Identity;
   /** The write that it was found to repeat, in an earlier decision. */
@@ -22,7 +22,7 @@ export interface Case {
   leasesSeen: Map<string, number | undefined> | undefined;
 }
 
-export interface Court {
+export interface DecisionContext {
   readonly rows: LedgerRows;
   readonly now: number;
   /** This process. */
@@ -37,51 +37,67 @@ const ROUND_OVER = fault(
   "This question has been answered already, and the write is not sent again.",
 );
 
-export function decide(write: Case, court: Court): Decision {
+export function decide(write: PendingWrite, context: DecisionContext): Decision {
   const { call, identity } = write;
-  const { rows, now, owner, settings } = court;
+  const { rows, now, owner, settings } = context;
   const current = (entry: LedgerEntry | undefined) => entry && asOf(entry, rows, now, settings.holdMs);
 
   const own = identity.isKeyChosen ? current(rows.get(identity.id)) : undefined;
-  if (own && own.state !== "free") {
-    return own.fingerprint === identity.fingerprint ? asDuplicate(own, write, court) : answer(KEY_CONFLICT);
+  const first = own?.repeats === undefined ? own : current(rows.get(own.repeats));
+  if (first && first.state !== "free") {
+    if (isFromOtherMesh(first, settings)) return answer(keyOfOtherMesh(first));
+    return first.fingerprint === identity.fingerprint ? asDuplicate(first, write, context) : answer(KEY_CONFLICT);
   }
   const earlier = write.duplicateOf === undefined ? undefined : current(rows.get(write.duplicateOf));
-  if (earlier && earlier.state !== "free") return asDuplicate(earlier, write, court);
+  if (earlier && earlier.state !== "free") return asDuplicate(earlier, write, context);
 
-  const alike = rows.alike(identity.fingerprint, owner, now).map((entry) => current(entry) as LedgerEntry);
+  const alike = rows
+    .alike(identity.fingerprint, owner, now)
+    .filter((entry) => !isFromOtherMesh(entry, settings))
+    .map((entry) => current(entry) as LedgerEntry);
   const asker = alike.find((entry) => isAnsweredBy(entry, call));
-  if (asker) return asDuplicate(asker, write, court);
+  if (asker) return asDuplicate(asker, write, context);
   if (isLaterRound(call)) return answer(ROUND_OVER);
 
   // A sender that names our ledger is a mesh with a hold of its own, and may speak for many callers.
   if (call.ledger === undefined) {
     const held = alike.find(({ heldUntil = 0 }) => heldUntil > now);
-    if (held) return asDuplicate(held, write, court);
+    if (held && identity.isKeyChosen && !own) rows.put(repeatOf(held, identity, now));
+    if (held) return asDuplicate(held, write, context);
     if (alike.filter((entry) => mayBeOrphan(entry, write, rows)).length > 0) return { kind: "wait" };
   }
   const ledger = call.target?.providers[0]?.replica.ledger;
   const { releases = 0, turn = 0 } = own ?? {};
   return claim(
-    { ...identity, state: "running", releases, owner, turn, ledger, startedAt: now, changedAt: now },
+    {
+      ...identity,
+      state: "running",
+      releases,
+      owner,
+      turn,
+      ledger,
+      mesh: settings.mesh,
+      startedAt: now,
+      changedAt: now,
+    },
     own,
-    court,
+    context,
   );
 }
 
-function asDuplicate(entry: LedgerEntry, { call, identity }: Case, court: Court): Decision {
-  const { rows, now, settings } = court;
+function asDuplicate(entry: LedgerEntry, { call, identity }: PendingWrite, context: DecisionContext): Decision {
+  const { rows, now, settings } = context;
   switch (entry.state) {
     case "running":
       if ((entry.wantedUntil ?? 0) < now + settings.graceMs / 2)
         rows.put({ ...entry, wantedUntil: now + settings.graceMs });
       return { kind: "wait", duplicateOf: entry.id };
     case "waiting":
-      return isAnsweredBy(entry, call) ? claim(entry, entry, court) : answer(entry.outcome as Outcome);
+      return isAnsweredBy(entry, call) ? claim(entry, entry, context) : answer(entry.outcome as Outcome);
     case "unknown": {
       const isRemembered = entry.isPermanent || now - entry.startedAt < MADE_UP_RETAIN_MS / 2;
-      return isRemembered && court.canSettle(entry, call)
-        ? claim(entry, entry, court)
+      return isRemembered && context.canSettle(entry, call)
+        ? claim(entry, entry, context)
         : answer(outcomeUnknown(entry, now));
     }
     default: {
@@ -95,7 +111,7 @@ function asDuplicate(entry: LedgerEntry, { call, identity }: Case, court: Court)
   }
 }
 
-function claim(entry: LedgerEntry, before: LedgerEntry | undefined, { rows, now, owner }: Court): Decision {
+function claim(entry: LedgerEntry, before: LedgerEntry | undefined, { rows, now, owner }: DecisionContext): Decision {
   const running: LedgerEntry = {
     ...entry,
     state: "running",
@@ -122,7 +138,7 @@ function isAnsweredBy({ state, outcome }: LedgerEntry, call: Call): boolean {
  * The same write runs in another process. If that is alive, these are two writes. If it has just died, the first one's
  * outcome is unknown and this one repeats it. Its lease tells which, by moving or by running out.
  */
-function mayBeOrphan({ state, owner }: LedgerEntry, write: Case, rows: LedgerRows): boolean {
+function mayBeOrphan({ state, owner }: LedgerEntry, write: PendingWrite, rows: LedgerRows): boolean {
   if (state !== "running") return false;
   const lease = rows.leaseOf(owner);
   write.leasesSeen ??= new Map();

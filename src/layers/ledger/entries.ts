@@ -68,11 +68,11 @@ export function unknown(entry: LedgerEntry, cause: string, since: number, holdMs
 }
 
 export function done(entry: LedgerEntry, outcome: Outcome, now: number, { retainMs }: LedgerSettings): LedgerEntry {
-  const { id, caller, capability, key, isKeyChosen, fingerprint, isPermanent, releases, owner, turn, startedAt } =
-    entry;
+  const { id, caller, capability, key, isKeyChosen, fingerprint, isPermanent } = entry;
+  const { releases, owner, turn, startedAt, mesh } = entry;
   const dropAt = now + (isPermanent ? retainMs : MADE_UP_RETAIN_MS);
   const identity = { id, caller, capability, key, isKeyChosen, fingerprint, isPermanent };
-  return { ...identity, state: "done", releases, owner, turn, startedAt, changedAt: now, outcome, dropAt };
+  return { ...identity, state: "done", releases, owner, turn, startedAt, mesh, changedAt: now, outcome, dropAt };
 }
 
 /**
@@ -97,6 +97,27 @@ export function ended(
   if (outcome.kind === "fault" && outcome.delivery === "unsent") return before && { ...before, turn: entry.turn };
   // Duplicates that waited during the hold still have to find the result.
   return entry.isKeyChosen || entry.heldUntil !== undefined ? done(entry, outcome, now, settings) : undefined;
+}
+
+/** A key that was used for the write of `original`, and so shares its fate. */
+export function repeatOf(original: LedgerEntry, identity: Identity, now: number): LedgerEntry {
+  const { owner, mesh } = original;
+  return {
+    ...identity,
+    state: "free",
+    repeats: original.id,
+    releases: 0,
+    owner,
+    turn: 0,
+    mesh,
+    startedAt: now,
+    changedAt: now,
+  };
+}
+
+/** Another file with other servers, such as staging's beside production's. One file may change, and two may be alike. */
+export function isFromOtherMesh({ mesh: its }: LedgerEntry, { mesh: ours }: LedgerSettings): boolean {
+  return its !== undefined && ours !== undefined && its.file !== ours.file && its.servers !== ours.servers;
 }
 
 /** Whether the stored entry is still the one that this claim put there. */

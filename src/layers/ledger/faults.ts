@@ -19,6 +19,11 @@ export const RESULT_DROPPED = fault(
   { delivery: "answered" },
 );
 
+export function keyOfOtherMesh({ mesh }: LedgerEntry): Fault {
+  const cause = `This key was used through ${mesh?.file}, which has other servers and shares this config's state`;
+  return fault("key_conflict", `${cause}, so nothing was sent. Give each config a \`state\` of its own.`);
+}
+
 export function wrongLedger(ledger: string): Fault {
   return fault("unavailable", "The write was meant for another ledger than the one that this server keeps.", {
     ledger,
@@ -29,6 +34,11 @@ export function unrecorded(error: unknown): Fault {
   return fault("unavailable", "The write was not sent, since the ledger cannot record it.", {
     detail: messageOf(error),
   });
+}
+
+export function cancelledWrite(cause: Fault, { id }: LedgerEntry): Fault {
+  const message = `${cause.message} The write may have taken effect: \`capmesh review\` lists it as ${id}.`;
+  return { ...cause, message, id, delivery: "unknown" };
 }
 
 /** Written for a model, which would otherwise repeat the call. */

@@ -1,16 +1,17 @@
 import { BusyMap } from "../../core/busy-map.js";
-import { type Call, isTaskMethod, isWrite } from "../../core/call.js";
+import { asFirstRound, type Call, isTaskMethod, isWrite } from "../../core/call.js";
 import { backoffMs, sleep } from "../../core/clock.js";
 import type { Handler, Layer } from "../../core/handler.js";
 import type { LedgerEntry } from "../../core/ledger-store.js";
 import { cancelled, fault, messageOf, type Outcome } from "../../core/outcome.js";
 import type { Runtime } from "../../core/runtime.js";
 import type { LedgerSettings } from "../../core/settings.js";
-import { type Case, type Court, type Decision, decide } from "./decide.js";
+import { type Decision, type DecisionContext, decide, type PendingWrite } from "./decide.js";
 import { ended, identityOf, isSameClaim } from "./entries.js";
-import { BAD_KEY, MAX_KEY_LENGTH, outcomeUnknown, unrecorded, wrongLedger } from "./faults.js";
+import { BAD_KEY, cancelledWrite, MAX_KEY_LENGTH, outcomeUnknown, unrecorded, wrongLedger } from "./faults.js";
 import { Flight, type FlightContext } from "./flight.js";
 import { Lease } from "./lease.js";
+import { recall } from "./recall.js";
 import { TaskClaims } from "./task-claims.js";
 
 /** The longest pause between two looks at a write that runs in another process. */
@@ -25,13 +26,13 @@ type Claimed = Extract<Decision, { kind: "run" }>;
 export class Ledger {
   readonly #runtime: Runtime;
   readonly #settings: LedgerSettings;
-  readonly #canSettle: Court["canSettle"];
+  readonly #canSettle: DecisionContext["canSettle"];
   readonly #lease: Lease;
   readonly #tasks: TaskClaims;
   readonly #flightContext: FlightContext;
   readonly #flights = new BusyMap<string, Flight>();
 
-  constructor(runtime: Runtime, settings: LedgerSettings, canSettle: Court["canSettle"]) {
+  constructor(runtime: Runtime, settings: LedgerSettings, canSettle: DecisionContext["canSettle"]) {
     const { store, clock } = runtime;
     this.#runtime = runtime;
     this.#settings = settings;
@@ -51,6 +52,11 @@ export class Ledger {
     return isWrite(call) ? this.#write(inner, call, target.name) : inner(call);
   };
 
+  /** A layer for outside those that can refuse a call before it comes here. */
+  recall(nameOf: (call: Call) => string): Layer {
+    return recall(this.#runtime, this.#settings, nameOf);
+  }
+
   close(): Promise<void> {
     return this.#lease.giveUp();
   }
@@ -58,7 +64,12 @@ export class Ledger {
   async #write(inner: Handler, call: Call, capability: string): Promise<Outcome> {
     const { store, clock } = this.#runtime;
     if (call.ledger !== undefined && call.ledger !== store.ledger.id) return wrongLedger(store.ledger.id);
-    const write: Case = { call, identity: identityOf(call, capability), duplicateOf: undefined, leasesSeen: undefined };
+    const write: PendingWrite = {
+      call,
+      identity: identityOf(call, capability),
+      duplicateOf: undefined,
+      leasesSeen: undefined,
+    };
     for (let looks = 1; ; looks++) {
       const delivery = write.duplicateOf === undefined ? "unsent" : "unknown";
       if (call.cancellation.cancelled) return cancelled(delivery);
@@ -77,7 +88,7 @@ export class Ledger {
     }
   }
 
-  #decide(write: Case): Promise<Decision> {
+  #decide(write: PendingWrite): Promise<Decision> {
     return this.#lease.transact((rows) => {
       const now = this.#runtime.clock.now();
       // After its event loop was held up, this process must not take a write that it is running for an orphan.
@@ -94,7 +105,7 @@ export class Ledger {
     });
   }
 
-  async #wait({ call, duplicateOf }: Case, looks: number): Promise<void> {
+  async #wait({ call, duplicateOf }: PendingWrite, looks: number): Promise<void> {
     const { clock } = this.#runtime;
     const oftenEnoughMs = this.#settings.graceMs / 4;
     const flight = duplicateOf === undefined ? undefined : this.#flights.get(duplicateOf);
@@ -105,7 +116,7 @@ export class Ledger {
     flight.joiners.delete(call.notify);
   }
 
-  async #run(inner: Handler, { call, identity }: Case, claimed: Claimed): Promise<Outcome> {
+  async #run(inner: Handler, { call, identity }: PendingWrite, claimed: Claimed): Promise<Outcome> {
     const { entry, before } = claimed;
     const flight = new Flight(entry, before?.state === "unknown", this.#flightContext);
     this.#flights.set(entry.id, flight);
@@ -114,6 +125,7 @@ export class Ledger {
     let outcome: Outcome = fault("unavailable", "capmesh failed during the call.", { delivery: "unknown" });
     let recorded: LedgerEntry | undefined;
     try {
+      // A lost write is asked after from its beginning: the round in which it was lost may be over at the server.
       outcome = await inner(flight.carry(flight.isRepeat ? asFirstRound(call) : call));
     } finally {
       recorded = await this.#record(claimed, outcome, call);
@@ -125,7 +137,7 @@ export class Ledger {
       await this.#decide({ call, identity, duplicateOf: entry.id, leasesSeen: undefined }).catch(() => {});
     }
     if (outcome.kind !== "fault" || recorded?.state !== "unknown") return outcome;
-    if (call.cancellation.cancelled) return { ...outcome, delivery: "unknown" };
+    if (call.cancellation.cancelled) return cancelledWrite(outcome, recorded);
     return outcomeUnknown(recorded, this.#runtime.clock.now(), outcome);
   }
 
@@ -152,10 +164,4 @@ export class Ledger {
       return endOf(entry);
     }
   }
-}
-
-/** A lost write is asked after from its beginning: the round in which it was lost may be over at the server. */
-function asFirstRound(call: Call): Call {
-  const { requestState: _state, inputResponses: _answers, ...params } = call.params;
-  return { ...call, params, pin: undefined };
 }

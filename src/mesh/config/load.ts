@@ -1,5 +1,6 @@
-import { dirname, resolve } from "node:path";
+import { basename, dirname, resolve } from "node:path";
 import type * as z from "zod";
+import { digest } from "../../core/digest.js";
 import { asObject, isObject, type JsonObject, mapValues } from "../../core/json.js";
 import type {
   AccessSettings,
@@ -7,6 +8,7 @@ import type {
   CapabilitySettings,
   LedgerSettings,
   ListenSettings,
+  MeshMark,
   ServerSettings,
 } from "../../core/settings.js";
 import { didYouMean } from "../../core/wording.js";
@@ -80,15 +82,17 @@ function settingsOf(document: Document, file: string | undefined): Settings {
   problems.settle();
 
   const lock = config?.lock ?? (file && "capmesh.lock.json");
+  const enabled = [...servers.values()].filter((server) => server !== undefined);
+  const hasDefaultState = config?.state === undefined && !process.env.CAPMESH_STATE;
   return {
     file,
-    servers: [...servers.values()].filter((server) => server !== undefined),
+    servers: enabled,
     capabilities: mapValues(config?.capabilities ?? {}, capabilitySettingsOf),
     access,
     approvalTtlMs: config?.approvals?.ttl ?? 60 * 60_000,
     audit,
     listen: listenSettingsOf(config?.listen),
-    ledger: ledgerSettingsOf(config?.ledger),
+    ledger: { ...ledgerSettingsOf(config?.ledger), mesh: file && hasDefaultState ? markOf(file, enabled) : undefined },
     lockFile: lock ? pathIn(scope.folder, lock) : undefined,
     state: stateOf(scope.folder, config?.state ?? ".capmesh"),
     warnings: problems.warnings,
@@ -117,7 +121,14 @@ function ledgerSettingsOf(ledger: z.output<typeof ledgerSchema> = {}): LedgerSet
   return { leaseMs: lease, holdMs: hold, retainMs: retain, graceMs: grace };
 }
 
-export function stateOf(folder: string, configured: string): string {
+function markOf(file: string, servers: readonly ServerSettings[]): MeshMark {
+  return {
+    file: basename(file),
+    servers: digest(Object.fromEntries(servers.map(({ name, endpoints }) => [name, endpoints]))),
+  };
+}
+
+function stateOf(folder: string, configured: string): string {
   const { CAPMESH_STATE: override } = process.env;
   const state = override || configured;
   return state === "memory" || state.includes("://") ? state : pathIn(override ? process.cwd() : folder, state);

@@ -36,6 +36,10 @@ export class StreamableChannel implements Channel, ReplySource {
     this.events = events;
   }
 
+  get hasSessionId(): boolean {
+    return this.#sessionHeaders.includes("mcp-session-id");
+  }
+
   request(exchange: Exchange): void {
     const { call } = exchange;
     const headers = [...POST_HEADERS];
@@ -73,7 +77,7 @@ export class StreamableChannel implements Channel, ReplySource {
   async close(): Promise<void> {
     if (this.#closing.cancelled) return;
     this.#closing.cancel();
-    if (!this.#sessionHeaders.includes("mcp-session-id")) return;
+    if (!this.hasSessionId) return;
     const goodbye = { method: "DELETE", headers: this.#sessionHeaders, caller: this.#owner() } as const;
     await sendQuietly(this.#client, goodbye, this.clock, GOODBYE_WAIT_MS);
   }
