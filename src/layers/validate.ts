@@ -25,7 +25,7 @@ export function validate(onBreach: BreachListener): Layer {
     // A fallback's result was held to its own contract.
     if (!provider && capability.settings?.fallback) return outcome;
     onBreach(capability, id, problem);
-    if (!provider?.replica.server.strictOutput) return outcome;
+    if (!(provider ?? capability.providers[0])?.replica.server.strictOutput) return outcome;
     const message = `\`${capability.name}\` has run, but its result breaks its output schema. ${problem}`;
     return fault("contract_mismatch", message, { delivery: "answered", attempts });
   };

@@ -1,38 +1,23 @@
 import type * as Mcp from "@modelcontextprotocol/client";
 import { type AuditFilter, queryAudit } from "../audit/query.js";
 import type { AuditRecord } from "../audit/records.js";
-import { BusyMap } from "../core/busy-map.js";
 import { type Call, createCall } from "../core/call.js";
 import { type Caller, LOCAL } from "../core/caller.js";
 import { Cancellation } from "../core/cancellation.js";
 import type { Capability, Effect } from "../core/capability.js";
 import { MeshError } from "../core/errors.js";
-import { asString, EMPTY, isObject, type JsonObject } from "../core/json.js";
-import { type LogLevel, type Notification, type Notify, wantsLog } from "../core/messages.js";
+import { asString, EMPTY, type JsonObject } from "../core/json.js";
+import type { Notification, Notify } from "../core/messages.js";
 import { type Fault, fault } from "../core/outcome.js";
 import { didYouMean } from "../core/wording.js";
+import { IDEMPOTENCY_KEY } from "../wire/mcp/protocol.js";
 import { type Answerers, answer, capabilitiesOf } from "./answers.js";
+import { argumentsOf, type CallOptions, cancelOnAbort, listenersOf, timeoutOf } from "./call-options.js";
 import type { ServerConfig } from "./config/schema.js";
 import type { Engine } from "./engine.js";
 import { type LoginOptions, login } from "./login.js";
 import type { ReviewDesk } from "./review-desk.js";
 import type { ServerStatus } from "./status.js";
-
-export interface CallOptions {
-  /** An idempotency key. */
-  readonly key?: string;
-  readonly signal?: AbortSignal;
-  /** How long the server may be silent. Progress starts the wait anew. */
-  readonly timeoutMs?: number;
-  readonly onProgress?: (progress: Mcp.Progress) => void;
-  readonly onLog?: (message: Mcp.LoggingMessageNotificationParams) => void;
-  /** The least severe message for `onLog`. Default: `info`. */
-  readonly logLevel?: LogLevel;
-  /** A label for the audit, such as a conversation's id. */
-  readonly session?: string;
-  /** Sent as the request's `_meta`. */
-  readonly meta?: Readonly<JsonObject>;
-}
 
 export interface CapabilityInfo {
   readonly name: string;
@@ -196,22 +181,19 @@ export class Mesh {
     options: CallOptions,
   ): Promise<Result> {
     const { name, arguments: args = EMPTY } = request;
-    if (!isObject(args))
-      throw new MeshError(fault("invalid_arguments", `The arguments for \`${name}\` must be an object.`));
     const { signal, onProgress, onLog } = options;
     const caller = this.#caller;
     const logLevel = onLog && (options.logLevel ?? "info");
     const cancellation = new Cancellation();
-    const stopListening = signal && cancelOnAbort(signal, cancellation);
     const call = createCall({
       method: request.method,
       name,
-      arguments: args,
+      arguments: argumentsOf(name, args),
       params: request.params,
       lifetime: request.lifetime,
       meta: options.meta,
-      key: options.key,
-      timeoutMs: options.timeoutMs,
+      key: options.key ?? (options.meta?.[IDEMPOTENCY_KEY] as string | undefined),
+      timeoutMs: timeoutOf(options),
       caller,
       origin: options.session === undefined ? undefined : { session: String(options.session) },
       cancellation,
@@ -221,6 +203,7 @@ export class Mesh {
       ask: (question) =>
         answer(this.#answerers, question, { caller, name, signal: cancellation.signal }, this.#engine.runtime.logger),
     });
+    const stopListening = signal && cancelOnAbort(signal, cancellation);
     try {
       const outcome = await this.#engine.handle(call);
       if (outcome.kind === "result") return outcome.result as Result;
@@ -232,10 +215,10 @@ export class Mesh {
   }
 
   /** A listener runs inside a connection's reading of its stream, which its exception must not break. */
-  #guarded(listener: Notify): Notify {
-    return (notification) => {
+  #guarded(listener: (notification: Notification) => unknown): Notify {
+    return async (notification) => {
       try {
-        listener(notification);
+        await listener(notification);
       } catch (err) {
         this.#engine.runtime.logger.error({ err }, `A listener for ${notification.method} failed.`);
       }
@@ -248,29 +231,4 @@ export function infoOf(capability: Capability): CapabilityInfo {
   const annotations = definition.annotations as Mcp.ToolAnnotations | undefined;
   const providers = capability.providers.map(({ replica }) => replica.id);
   return { name, alias, description, inputSchema, outputSchema, annotations, effect, tags, providers };
-}
-
-function listenersOf({ onProgress, onLog }: CallOptions, logLevel: string | undefined): Notify {
-  return ({ method, params = EMPTY }) => {
-    const { progressToken: _, ...own } = params;
-    if (method === "notifications/progress") onProgress?.(own as Mcp.Progress);
-    else if (wantsLog(logLevel, own.level)) onLog?.(own as Mcp.LoggingMessageNotificationParams);
-  };
-}
-
-const cancellationsBySignal = new WeakMap<AbortSignal, BusyMap<Cancellation, Cancellation>>();
-
-/** One listener for each signal: a graph passes the same one to all its calls, and Node warns at the eleventh. */
-function cancelOnAbort(signal: AbortSignal, cancellation: Cancellation): () => void {
-  if (signal.aborted) cancellation.cancel();
-  const known = cancellationsBySignal.get(signal);
-  const cancellations = known ?? new BusyMap();
-  if (!known) {
-    cancellationsBySignal.set(signal, cancellations);
-    signal.addEventListener("abort", () => {
-      for (const each of cancellations.values()) each.cancel();
-    });
-  }
-  cancellations.set(cancellation, cancellation);
-  return () => cancellations.delete(cancellation);
 }

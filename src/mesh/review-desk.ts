@@ -30,25 +30,31 @@ export class ReviewDesk {
 
   /** The same caller's same call may now run, once. */
   approve(id: string, by: string): Promise<ReviewItem> {
-    return this.#record("approval", "approved", by, this.#approvals.decide(id, "approved"));
+    return this.#record("approval", "approved", by, () => this.#approvals.decide(id, "approved"));
   }
 
   reject(id: string, by: string): Promise<ReviewItem> {
-    return this.#record("approval", "rejected", by, this.#approvals.decide(id, "rejected"));
+    return this.#record("approval", "rejected", by, () => this.#approvals.decide(id, "rejected"));
   }
 
   /** The write took effect. `result` is what a repeat of it gets: the tool's output, or a whole MCP result. */
   settle(id: string, by: string, result?: JsonObject): Promise<ReviewItem> {
-    return this.#record("settlement", "settled", by, this.#ledger.settle(id, result));
+    return this.#record("settlement", "settled", by, () => this.#ledger.settle(id, result));
   }
 
   /** The write took no effect, and may run again. */
   release(id: string, by: string): Promise<ReviewItem> {
-    return this.#record("settlement", "released", by, this.#ledger.release(id));
+    return this.#record("settlement", "released", by, () => this.#ledger.release(id));
   }
 
-  async #record(kind: string, status: string, by: string, deciding: Promise<ReviewItem | Fault>): Promise<ReviewItem> {
-    const item = await deciding;
+  async #record(
+    kind: string,
+    status: string,
+    by: string,
+    decide: () => Promise<ReviewItem | Fault>,
+  ): Promise<ReviewItem> {
+    if (typeof by !== "string") throw new TypeError("Say who decides, after the id");
+    const item = await decide();
     if (item.kind === "fault") throw new MeshError(item);
     const input_hash = item.arguments === undefined ? undefined : digest(item.arguments);
     await this.#auditor?.event(kind, {

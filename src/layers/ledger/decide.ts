@@ -3,7 +3,7 @@ import { type Call, isLaterRound } from "../../core/call.js";
 import type { LedgerEntry, LedgerRows } from "../../core/ledger-store.js";
 import { fault, type Outcome } from "../../core/outcome.js";
 import type { LedgerSettings } from "../../core/settings.js";
-import { asOf, done, type Identity, isFromOtherMesh, MADE_UP_RETAIN_MS, repeatOf } from "./entries.js";
+import { asOf, done, type Identity, isFromOtherMesh, MADE_UP_RETAIN_MS, repeatOf, replayed } from "./entries.js";
 import { KEY_CONFLICT, keyOfOtherMesh, outcomeUnknown, RESULT_DROPPED } from "./faults.js";
 
 export type Decision =
@@ -106,7 +106,7 @@ function asDuplicate(entry: LedgerEntry, { call, identity }: PendingWrite, conte
       if (entry.heldUntil !== undefined) rows.put({ ...entry, heldUntil: undefined });
       if (entry.id !== identity.id && identity.isKeyChosen)
         rows.put(done({ ...entry, ...identity }, outcome, now, settings));
-      return answer(outcome);
+      return answer(replayed(outcome));
     }
   }
 }

@@ -6,7 +6,7 @@ import { scopedKey } from "../../core/claim.js";
 import { digest } from "../../core/digest.js";
 import type { LedgerEntry, LedgerRows } from "../../core/ledger-store.js";
 import { QUESTION_TTL_MS } from "../../core/limits.js";
-import type { Outcome } from "../../core/outcome.js";
+import { NO_ATTEMPTS, type Outcome } from "../../core/outcome.js";
 import type { LedgerSettings } from "../../core/settings.js";
 
 /** Begins a key that a mesh made up. Nobody can come back with it much later, so it leaves no tombstone. */
@@ -97,6 +97,11 @@ export function ended(
   if (outcome.kind === "fault" && outcome.delivery === "unsent") return before && { ...before, turn: entry.turn };
   // Duplicates that waited during the hold still have to find the result.
   return entry.isKeyChosen || entry.heldUntil !== undefined ? done(entry, outcome, now, settings) : undefined;
+}
+
+/** The attempts were the first call's: a duplicate has made none. */
+export function replayed(outcome: Outcome): Outcome {
+  return { ...outcome, attempts: NO_ATTEMPTS };
 }
 
 /** A key that was used for the write of `original`, and so shares its fate. */

@@ -3,7 +3,7 @@ import type { Layer } from "../../core/handler.js";
 import type { Fault, Outcome } from "../../core/outcome.js";
 import type { Runtime } from "../../core/runtime.js";
 import type { LedgerSettings } from "../../core/settings.js";
-import { asOf, identityOf, isFromOtherMesh } from "./entries.js";
+import { asOf, identityOf, isFromOtherMesh, replayed } from "./entries.js";
 import { outcomeUnknown } from "./faults.js";
 
 const REFUSALS_BEFORE_LEDGER: readonly string[] = ["unavailable", "invalid_arguments", "contract_changed"];
@@ -21,7 +21,7 @@ export function recall({ store, clock }: Runtime, settings: LedgerSettings, name
       if (!stored || stored.state === "free" || isFromOtherMesh(stored, settings)) return refusal;
       const entry = asOf(stored, rows, now, settings.holdMs);
       const isSame = entry.fingerprint === identity.fingerprint;
-      if (isSame && entry.state === "done" && entry.outcome) return entry.outcome;
+      if (isSame && entry.state === "done" && entry.outcome) return replayed(entry.outcome);
       if (isSame && entry.state === "unknown") return outcomeUnknown(entry, now);
       return { ...refusal, delivery: "unknown", message: `${refusal.message} A write with this key was sent before.` };
     });

@@ -102,7 +102,10 @@ function urlsOf(entry: ServerEntry, folder: string): UrlEndpoint[] {
 
 /** Secrets that stand in the config itself, told by the names that they go under. */
 function typedSecretsOf(endpoint: Endpoint): string[] {
-  const named = Object.entries(endpoint.kind === "command" ? endpoint.env : endpoint.headers);
+  const named =
+    endpoint.kind === "command"
+      ? Object.entries(endpoint.env)
+      : [...Object.entries(endpoint.headers), ...(URL.parse(endpoint.url)?.searchParams ?? [])];
   return named
     .filter(([name]) => /key|token|secret|password|authorization|cookie/i.test(name))
     .map(([, value]) => String(value).replace(/^(Bearer|Basic) /i, ""));
