@@ -30,7 +30,7 @@ export function callFields(report: CallReport): string {
   const { call, outcome, output, startedAt, durationMs } = report;
   return (
     `"kind":"call",${subjectFields(call, report.name)},"output_hash":${output === undefined ? null : `"${hash("sha256", output)}"`},` +
-    `"providers":${providersOf(outcome.attempts)},"start_time":"${timeText(startedAt)}","end_time":"${timeText(startedAt + Math.round(durationMs))}",` +
+    `"providers":${providersOf(outcome.attempts)},"start_time":"${timeText(startedAt)}","end_time":"${timeText(report.endedAt)}",` +
     `"duration_ms":${Math.round(durationMs * 1000) / 1000},"size_bytes":${report.sizeBytes},"status":"${report.status}"`
   );
 }

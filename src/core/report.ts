@@ -18,6 +18,7 @@ export interface CallReport {
   readonly output: string | undefined;
   readonly sizeBytes: number;
   readonly startedAt: number;
+  readonly endedAt: number;
   readonly durationMs: number;
 }
 

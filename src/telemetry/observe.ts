@@ -47,6 +47,7 @@ export function observe({ clock, metrics, spans, auditor, wholeCatalog }: Observ
         output,
         sizeBytes: output === undefined ? 0 : Buffer.byteLength(output),
         startedAt,
+        endedAt: clock.now(),
         durationMs: clock.elapsed() - start,
       };
     };
