@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { LOCAL } from "../core/caller.js";
 import type { Capability } from "../core/capability.js";
 import { ConfigError } from "../core/errors.js";
@@ -15,6 +16,9 @@ interface ServeOptions extends CommonOptions {
 }
 
 export async function run(options: ServeOptions): Promise<number> {
+  // V8 can take a burst at the start for a sign that calls live long, and from then on allocate part of each in the old
+  // generation, which costs up to half as much CPU again. The process is ours here, as it is not in the library.
+  setFlagsFromString("--no-allocation-site-pretenuring");
   const settings = await settingsFrom(options);
   const { host = settings.listen.host, port = settings.listen.port, stdio = false, as } = options;
   if (as !== undefined && !stdio)
