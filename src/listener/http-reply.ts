@@ -57,7 +57,11 @@ export class HttpReply implements Inbound {
       this.#seconds(),
     ];
     if (retryAfterMs !== undefined) headers.push("retry-after", `${Math.ceil(retryAfterMs / 1000)}`);
-    response.writeHead(status, headers).end(text);
+    // `end(text)` would queue an empty chunk behind the text, and two chunks take Node's slower, vectored write.
+    response.writeHead(status, headers).cork();
+    response.write(text);
+    response.uncork();
+    response.end();
   }
 
   tick(): void {
