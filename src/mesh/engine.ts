@@ -27,6 +27,7 @@ import type { Settings } from "./config/load.js";
 import type { ServerConfig } from "./config/schema.js";
 import { Configurator, type Foundation } from "./configurator.js";
 import { Controls } from "./controls.js";
+import { KeptSubscriptions } from "./kept-subscriptions.js";
 import { createPipeline } from "./pipeline.js";
 import { Roster } from "./roster.js";
 import { type ServerStatus, statusOf } from "./status.js";
@@ -84,7 +85,7 @@ export class Engine implements Service {
       connect: (id, server, endpoint, events) => this.#connect({ id, server, endpoint, answerable, events }),
     });
     this.#router = new Router(runtime.clock, spans?.attempts);
-    this.#roster = new Roster(this.directory, this.#router);
+    this.#roster = new Roster(this.directory, this.#router, (replicas) => subscriptions.moveFrom(replicas));
     this.controls = new Controls(runtime, foundation.settings, { spans, canSettle: canAskAgain });
     this.#configurator = new Configurator(foundation, this.#roster, runtime, {
       accessChanged: (access) => {
@@ -97,7 +98,7 @@ export class Engine implements Service {
       },
     });
     this.#breaches = new Breaches(runtime.logger);
-    this.handle = createPipeline({
+    const pipeline = createPipeline({
       runtime,
       catalog: (caller) => this.catalog(caller),
       wholeCatalog: (caller) => this.directory.current(caller),
@@ -107,6 +108,8 @@ export class Engine implements Service {
       onBreach: this.#breaches.add,
       end: this.#router.handle,
     });
+    const subscriptions = new KeptSubscriptions(pipeline, runtime.logger);
+    this.handle = subscriptions.handle;
     this.#waited = this.#configurator.apply().then(() => {
       this.isStarted = true;
     });

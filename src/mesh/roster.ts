@@ -12,6 +12,7 @@ import type { Router } from "../routing/router.js";
 export class Roster {
   readonly #directory: Directory;
   readonly #router: Router;
+  readonly #onRetired: (replicas: readonly string[]) => void;
   /** Every entry whose connections are open, wanted or not. */
   readonly #open = new Set<Entry>();
   readonly #starting = new Map<Entry, Promise<void>>();
@@ -23,7 +24,9 @@ export class Roster {
   #rules!: Rules;
   #isClosed = false;
 
-  constructor(directory: Directory, router: Router) {
+  /** `onRetired` is given the replicas of a server that the catalog no longer leads to. */
+  constructor(directory: Directory, router: Router, onRetired: (replicas: readonly string[]) => void) {
+    this.#onRetired = onRetired;
     this.#router = router;
     this.#directory = directory;
   }
@@ -100,6 +103,7 @@ export class Roster {
       later.end();
       return this.#close(entry);
     });
+    this.#onRetired(entry.members.map(({ connection }) => connection.id));
   }
 
   async #close(entry: Entry): Promise<void> {

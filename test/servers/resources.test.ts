@@ -6,6 +6,22 @@ import { asCaller, openMesh } from "../support/mesh.js";
 const UPDATED = "notifications/resources/updated";
 const SUBSCRIBABLE = { resources: { subscribe: true } };
 
+test.each(ERAS)("a subscription moves to the %s server that replaces its own, and still ends", async (era) => {
+  const [old, next] = await Promise.all([1, 2].map(() => rawHttp({ era, capabilities: SUBSCRIBABLE })));
+  const mesh = await openMesh({ servers: { raw: { url: old.url } } });
+  const updates = [];
+  const stop = await mesh.subscribe("note://a", (uri) => updates.push(uri));
+
+  await mesh.add("raw", { url: next.url });
+  const announced = () => next.announce(UPDATED, { uri: "note://a" }) ?? updates;
+  await expect.poll(announced).toContain("note://a");
+
+  stop();
+  await mesh.add("raw", { url: old.url });
+  const subscribing = (await mesh.audit()).filter(({ method }) => method === "resources/subscribe");
+  expect(subscribing).toHaveLength(2);
+});
+
 describe("a subscription survives the restart", () => {
   test.each([
     ["legacy", 404, "local"],
