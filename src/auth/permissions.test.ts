@@ -75,7 +75,7 @@ test("a plain path is covered exactly if it resolves into the folder", () => {
 
 test.each([
   ["/a/**", "/a", posix],
-  ["a/**", "/work/here/a", posix],
+  ["a/**", "/srv/here/a", posix],
   ["~/a/**", "/home/me/a", posix],
   ["C:\\a\\**", "C:\\a", win32],
 ])("a path that %s covers lies in %s, however a server reads it", (glob, folder, { resolve, sep }) => {
@@ -87,7 +87,7 @@ test.each([
     if (!covers(glob, path)) return true;
     covered++;
     const expanded = readings.map((read) => read(path).replace(/^~(?=\/|$)/, "/home/me"));
-    return expanded.every((each) => isWithin(folder, resolve("/work/here", each), sep));
+    return expanded.every((each) => isWithin(folder, resolve("/srv/here", each), sep));
   };
   fc.assert(fc.property(paths, isSafe), SETTINGS);
   expect(covered).toBeGreaterThan(30);

@@ -33,7 +33,7 @@ class SystemTimer implements Timer {
 }
 
 export const systemClock: Clock = {
-  now: Date.now,
+  now: () => Date.now(),
   elapsed: () => performance.now(),
   after: (delayMs, action) => new SystemTimer(delayMs, action),
   later(delayMs, action) {

@@ -1,5 +1,5 @@
 import { writeFileSync } from "node:fs";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { modernRequest } from "../support/clients.js";
 import { writeConfig } from "../support/files.js";
 import { openKit } from "../support/mesh.js";
@@ -110,8 +110,10 @@ test("a stream ends when its token expires", async () => {
   const issuer = await openIssuer();
   const callers = { anyone: { claims: {}, allow: ["*"] } };
   const { url } = await openKit({ ...bank(), callers, oidc: { issuer: issuer.url, audience: AUDIENCE } });
-  const lasting = await listen(url, await issuer.token());
-  const brief = await listen(url, await issuer.token({ exp: inSeconds(3) }));
+  const lasting = await listen(url, await issuer.token({ exp: inSeconds(7200) }));
+  const brief = await listen(url, await issuer.token({ exp: inSeconds(600) }));
+  vi.setSystemTime(Date.now() + 601_000);
+  onTestFinished(() => void vi.useRealTimers());
   await expect.poll(() => brief.isOver).toBe(true);
   expect(brief.text).toContain("acknowledged");
   expect(lasting.isOver).toBe(false);

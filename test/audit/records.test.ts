@@ -119,7 +119,8 @@ test("arguments and results are held on request, without their secrets", async (
   await mesh.call("pay", { note: "hidden-5" });
   await mesh.call("echo", { note: "hidden-6".repeat(10_000) });
   const cycle = {};
-  await faultOf(mesh.call("echo", Object.assign(cycle, { cycle })));
+  cycle.cycle = cycle;
+  await faultOf(mesh.call("echo", { row: { toJSON: () => cycle } }));
 
   const { stdout } = await bank.audit("export");
   expect(stdout).not.toContain("den-");
