@@ -59,7 +59,7 @@ export function createPipeline(parts: PipelineParts): Handler {
     [
       observe({ clock, wholeCatalog, metrics: controls.callMetrics, spans: controls.spans, auditor }),
       continuations(runtime),
-      controls.ledger.recall(({ caller, name }) => wholeCatalog(caller).nameOf(name)),
+      controls.ledger.recall.layer(({ caller, name }) => wholeCatalog(caller).nameOf(name)),
       resolveName,
       // Before the checks, so that these judge what is really sent.
       ...userLayers,

@@ -11,7 +11,7 @@ import { ended, identityOf, isSameClaim } from "./entries.js";
 import { BAD_KEY, cancelledWrite, MAX_KEY_LENGTH, outcomeUnknown, unrecorded, wrongLedger } from "./faults.js";
 import { Flight, type FlightContext } from "./flight.js";
 import { Lease } from "./lease.js";
-import { recall } from "./recall.js";
+import { Recall } from "./recall.js";
 import { TaskClaims } from "./task-claims.js";
 
 /** The longest pause between two looks at a write that runs in another process. */
@@ -24,6 +24,7 @@ type Claimed = Extract<Decision, { kind: "run" }>;
  * it. A duplicate gets what the first one got. docs/reliability.md has the rules.
  */
 export class Ledger {
+  readonly recall: Recall;
   readonly #runtime: Runtime;
   readonly #settings: LedgerSettings;
   readonly #canSettle: DecisionContext["canSettle"];
@@ -38,12 +39,14 @@ export class Ledger {
     this.#settings = settings;
     this.#canSettle = canSettle;
     this.#lease = new Lease(store.ledger, clock, settings.leaseMs);
+    this.recall = new Recall(runtime, settings);
     this.#tasks = new TaskClaims(runtime, settings);
     this.#flightContext = { store: store.ledger, clock, graceMs: settings.graceMs };
   }
 
   readonly layer: Layer = (inner) => (call) => {
     const { key, target } = call;
+    this.recall.noteArrival(call);
     // A fallback runs inside the first call's claim.
     if (call.claim || !target || (target.effect !== "write" && key === undefined)) return inner(call);
     if (isTaskMethod(call.method)) return this.#tasks.observe(inner, { ...call, key: undefined });
@@ -51,11 +54,6 @@ export class Ledger {
       return Promise.resolve(BAD_KEY);
     return isWrite(call) ? this.#write(inner, call, target.name) : inner(call);
   };
-
-  /** A layer for outside those that can refuse a call before it comes here. */
-  recall(nameOf: (call: Call) => string): Layer {
-    return recall(this.#runtime, this.#settings, nameOf);
-  }
 
   close(): Promise<void> {
     return this.#lease.giveUp();
