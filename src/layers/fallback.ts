@@ -69,7 +69,9 @@ function mayFallBack(outcome: Outcome, call: Call, { on = [] }: FallbackSettings
     return !(isWrite(call) && mayHaveBegun);
   }
   // The error that a repeat fetches is the first try's, after which the fallback may have run already.
-  const error = call.claim?.isRepeat ? undefined : toolErrorOf(outcome);
+  const isInDoubt =
+    call.claim?.isRepeat || (outcome.kind === "fault" && outcome.delivery === "unknown" && isWrite(call));
+  const error = isInDoubt ? undefined : toolErrorOf(outcome);
   return (
     error !== undefined &&
     on.some((name) => (typeof name === "number" ? name === error.code : error.text.includes(name)))

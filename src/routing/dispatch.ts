@@ -204,7 +204,9 @@ export class Dispatch {
       return { ...outcome, attempts: failures.length === 0 ? own : [...failures.map(attemptOf), ...own] };
     }
     const all = [...failures, { ...plan, cause: outcome, at: 0 }];
-    const delivery = outcome.delivery === "unsent" ? deliveryOf(all) : outcome.delivery;
+    // A bare error may come from before the server's ledger, and then says nothing about a write that is in doubt.
+    const leavesDoubt = !outcome.isRelayed && doubtOf(this.#call, failures) !== undefined;
+    const delivery = outcome.delivery === "unsent" || leavesDoubt ? deliveryOf(all) : outcome.delivery;
     return { ...outcome, attempts: all.map(attemptOf), delivery };
   }
 }

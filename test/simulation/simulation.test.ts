@@ -20,6 +20,11 @@ test(`${SCHEDULES} random schedules of faults break no promise`, { timeout: 60_0
   expect([...endings]).toEqual(expect.arrayContaining(SCHEDULES >= 1000 ? usual : []));
 });
 
+test("a write stays unknown when a kit that has lost its disk refuses the resend's requestState", async () => {
+  const { violations, outcomes } = await runSchedule(51_148);
+  expect([violations, outcomes[0].code]).toEqual([[], "outcome_unknown"]);
+});
+
 test("the simulation notices a resend to a server that only claims to keep a ledger", async () => {
   const violations = new Set();
   for (let seed = 1; seed <= 100; seed++) {
